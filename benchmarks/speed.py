@@ -19,12 +19,12 @@ import msgspec
 
 import microbench
 from microbench.board.catalogue import find_board
-from microbench.board.qemu import Qemu
+from microbench.board.connection import device_for
 from microbench.cases.case import Case, Options, build, make_job
+from microbench.check.workload import Given, Inference, plan_workload
 from microbench.image.build import adapter_objects
 from microbench.measure.passes import Script, run_pass
 from microbench.measure.session import Session
-from microbench.measure.workload import Given, Inference, plan_workload
 from microbench.model.load import load_model
 from microbench.runtimes.selection import select_runtimes
 
@@ -100,7 +100,7 @@ def small() -> Iterator[Row]:
 def bare_inference(case: Case) -> float:
     """Start QEMU and run the plain image through set-up and one unchecked inference."""
     workload = plan_workload(case.model, Given(), 1)
-    job = make_job(case, build(case), workload, Qemu("mps2-an385"))
+    job = make_job(case, build(case), workload, device_for(case.board))
     started = time.perf_counter()
     with job.device.running(job.plain.elf) as port:
         once = Inference(workload.inferences[0].inputs, is_timed=True)

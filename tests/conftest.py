@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -53,20 +54,28 @@ def compare(cli):
 
     def run(*arguments, status=0):
         done = cli("compare", *arguments, "--format", "json")
-        assert done.returncode == status, done.stdout + done.stderr
-        return json.loads(done.stdout)
+        assert done.stdout, done.stderr
+        result = json.loads(done.stdout)
+        assert done.returncode == status, [(r["status"], r["reason"]) for r in result["runs"]]
+        return result
 
     return run
 
 
+def find_shared(variable, name):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} names no folder")
+    return Path(os.environ[variable], name)
+
+
 @pytest.fixture(scope="session")
 def shared_model():
-    def find(name):
-        if not os.environ.get("MICROBENCH_TEST_MODELS"):
-            pytest.skip("MICROBENCH_TEST_MODELS names no folder of test models")
-        return Path(os.environ["MICROBENCH_TEST_MODELS"], name)
+    return partial(find_shared, "MICROBENCH_TEST_MODELS")
 
-    return find
+
+@pytest.fixture(scope="session")
+def shared_case():
+    return partial(find_shared, "MICROBENCH_TEST_CASES")
 
 
 @pytest.fixture
@@ -87,6 +96,6 @@ def real_runtimes(config, monkeypatch):
 
 
 def pytest_configure():
-    for name in ("MICROBENCH_TEST_MODELS", "MICROBENCH_TEST_RUNTIMES"):
+    for name in ("MICROBENCH_TEST_MODELS", "MICROBENCH_TEST_CASES", "MICROBENCH_TEST_RUNTIMES"):
         if os.environ.get(name):  # tests change the working folder
             os.environ[name] = str(Path(os.environ[name]).absolute())

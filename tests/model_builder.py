@@ -72,13 +72,13 @@ class ModelBuilder:
         self._buffers[-1].data = np.frombuffer(array.tobytes(), np.uint8)
         return index
 
-    def operator(self, op: str, inputs: Sequence[int], output: int, **options: Any) -> int:
-        """Returns `output`. Options are named as in the schema's object API: strideH and so on."""
+    def operator(self, op: str, inputs: Sequence[int], output: Any, **options: Any) -> Any:
+        """Returns `output`, a tensor or a list. Options are named as in the schema: strideH."""
         if op not in self._codes:
             self._codes.append(op)
         operator = schema.OperatorT()
         operator.opcodeIndex = self._codes.index(op)
-        operator.inputs, operator.outputs = list(inputs), [output]
+        operator.inputs, operator.outputs = list(inputs), np.ravel(output).tolist()
         if options:
             table = _OPTIONS.get(op, op.title().replace("_", "")) + "Options"
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)

@@ -81,7 +81,7 @@ def test_an_inference_of_over_32_bits_of_cycles(config, tmp_path, compare):
         }""")
     config.write_text(OWN_BOARD + '[runtimes.spin]\nadapter = "spin.c"\narena = false\n')
     np.save("one.npy", np.ones((1, 1), np.float32))
-    given = ("--input", "one.npy", "--expected", "one.npy", "--runs", "1", "--timeout", "300")
+    given = ("--input", "one.npy", "--atol", "1", "--runs", "1", "--timeout", "300")
     with blank_board() as board:
         result = compare(
             "sine.tflite", "--runtime", "spin", "--board", "own", *board.options, *given

@@ -13,10 +13,10 @@ from rehearsal import OWN_BOARD, blank_board
 from microbench.board.catalogue import find_board
 from microbench.cases.case import Case, Options, build, make_job
 from microbench.cases.conclusion import conclude
+from microbench.check.workload import Given, plan_workload
 from microbench.measure import link
 from microbench.measure.protocol import Command, Kind
 from microbench.measure.sequence import measure
-from microbench.measure.workload import Given, plan_workload
 from microbench.model.load import load_model
 from microbench.runtimes.baseline import baseline_runtime
 

@@ -28,7 +28,7 @@ def test_counts_stay_exact_across_the_wrap_of_the_32_bit_timer(compare, config, 
     rounds = 700_000_000  # the timer wraps after 1.34 billion instructions
     options = register(config, short="SPIN=1", long=f"SPIN={rounds}")
     (tmp_path / "one.bin").write_bytes(bytes(16))
-    runs = by_name(compare(MODEL, "--input", "one.bin", "--timeout", 500, *options))
+    runs = by_name(compare(MODEL, "--input", "one.bin", "--atol", 0, "--timeout", 500, *options))
     short, long = runs["short"], runs["long"]
     assert long["time"]["inference"] - short["time"]["inference"] == 2 * (rounds - 1)
     assert long["operators"][0]["time"] - short["operators"][0]["time"] == 2 * (rounds - 1)
@@ -53,7 +53,7 @@ def test_the_probe_adds_nothing(compare, config, tmp_path):
     )
     config.write_text('[runtimes.bare]\nadapter = "bare.c"\n')
     (tmp_path / "zeros.bin").write_bytes(bytes(16))
-    (run,) = compare(MODEL, "--runtime", "bare", "--input", "zeros.bin")["runs"]
+    (run,) = compare(MODEL, "--runtime", "bare", "--input", "zeros.bin", "--atol", 0)["runs"]
     assert run["time"]["inference"] == 5
     assert run["memory"]["static_ram"] == 16
     assert run["memory"]["heap_peak"] == 0
@@ -99,6 +99,41 @@ def test_the_smallest_arena_is_found_through_hangs_faults_and_overruns(compare, 
     assert runs["inference"]["memory"]["arena_minimum"] == 117
 
 
+@pytest.mark.parametrize("board", ["qemu-m0", "qemu-m3", "qemu-m33"])
+def test_an_arena_that_is_never_checked_gets_its_true_size(compare, config, board):
+    far = 9000 if board == "qemu-m0" else 3_000_000
+    offsets = {"near": 40, "middle": 5000, "far": far}
+    runtimes = {name: f"PLANNED_AT={offset}" for name, offset in offsets.items()}
+    runs = by_name(compare(MODEL, "--board", board, *register(config, **runtimes)))
+    assert {name: run["memory"]["arena_minimum"] - 4 for name, run in runs.items()} == offsets
+
+
+def test_bytes_count_where_they_lie_whatever_their_section_is_called(compare, config):
+    options = register(
+        config,
+        plain="",
+        bss='SECTION=".bss.big"',
+        named='SECTION=".tensor_arena"',
+        noinit='SECTION=".noinit"',
+        data="NAMED_DATA",
+        constants="NAMED_CONSTANTS",
+    )
+    memory = {name: run["memory"] for name, run in by_name(compare(MODEL, *options)).items()}
+
+    def more(name, figure):
+        return memory[name][figure] - memory["plain"][figure]
+
+    for name in ("bss", "named", "noinit"):
+        assert 50_000 <= more(name, "static_ram") <= 50_016
+        assert more(name, "flash_runtime") < 500
+    assert 1001 <= more("data", "static_ram") <= 1016
+    assert 1001 <= more("data", "flash_runtime") < 1500
+    assert more("constants", "static_ram") <= 4
+    assert 50_000 <= more("constants", "flash_runtime") < 50_100
+    for each in memory.values():
+        assert sum(each["flash_parts"].values()) == each["flash_runtime"]
+
+
 def test_a_note_in_the_log_is_no_error(compare, config):
     result = compare(MODEL, *register(config, toy="LOG_NOTE"))
     assert result["runs"][0]["log"] == ["just saying"]
@@ -126,6 +161,7 @@ def test_the_harness_takes_nothing_from_a_library(compare, board, tmp_path, monk
     objects = cache.folder().glob("*.harness.o")
     plain = [path for path in objects if b"mb_trace_" not in path.read_bytes()]
     assert len(plain) >= 10
-    listing = subprocess.run(["arm-none-eabi-nm", "-u", *plain], capture_output=True, text=True)
-    needed = {line.split()[-1] for line in listing.stdout.splitlines() if " U " in line}
+    listing = subprocess.check_output(["arm-none-eabi-nm", "-u", *plain], text=True)
+    needed = {line.split()[-1] for line in listing.splitlines() if " U " in line}
+    assert "mb_invoke" in needed
     assert {name for name in needed if not name.startswith("mb_")} == set()

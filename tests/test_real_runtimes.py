@@ -10,7 +10,6 @@ skipped without them. All are Cortex-M3 release builds with portable kernels, un
 """
 
 import json
-from collections import Counter
 
 import pytest
 from model_builder import ModelBuilder
@@ -85,15 +84,41 @@ def test_nested_operators_are_counted_once(compare, real_runtimes, shared_model)
     assert loop["time"]["dispatch"] == sine["time"]["dispatch"]
 
 
+# The models that each runtime gets right. All the others must fail in a named operator.
+FLOAT_MODELS = {"cnn_float", "deep_300_ops", "two_inputs_two_outputs"}
+RIGHT_ON = {
+    "tf-micro": FLOAT_MODELS
+    | {"cnn_dynamic_batch", "cnn_int16x8", "cnn_int8_float_io", "cnn_int8_uint8_io"}
+    | {"dense_int8_per_channel", "dense_int8_per_tensor", "lstm_while_loop"},
+    "luci-interpreter": FLOAT_MODELS | {"dense_dynamic_range"},
+    "onert-micro": FLOAT_MODELS
+    | {"cnn_dynamic_batch", "dense_dynamic_range", "dense_int8_per_tensor"},
+}
+
+
 @pytest.mark.parametrize("name", NEWEST)
-def test_every_converter_model_runs_or_names_its_operator(
-    compare, real_runtimes, shared_model, name
-):
+def test_each_converter_model_gets_its_known_verdict(compare, real_runtimes, shared_model, name):
     models = sorted(shared_model("converter").glob("*.tflite"))
     runs = compare(*models, *real_runtimes(name), status=1)["runs"]
-    assert Counter(run["status"] for run in runs)["ok"] >= 4
+    right = {run["model"]["name"].removesuffix(".tflite") for run in runs if run["status"] == "ok"}
+    assert right == RIGHT_ON[name]
     for run in runs:
         assert run["status"] == "ok" or " operator " in run["reason"], run["reason"]
+
+
+def test_rounding_is_no_error_however_deep_or_close(compare, real_runtimes, shared_case):
+    models = [shared_case(f"check/{name}.tflite") for name in ("mlp24_1", "argmax")]
+    result = compare(*models, "--seed", 17, *real_runtimes("tf-micro"))
+    assert [run["check"]["operators_checked"] for run in result["runs"]] == [24, 5]
+    assert not result["warnings"]
+
+
+def test_a_wrong_while_is_blamed_and_not_what_follows(compare, real_runtimes, shared_case):
+    models = [shared_case(f"check/{name}.tflite") for name in ("gru_while", "slice_alone")]
+    loop, alone = compare(*models, *real_runtimes("onert-micro"), status=1)["runs"]
+    assert loop["check"]["first_wrong_operator"]["op"] == "WHILE"
+    assert "output 2" in loop["reason"]
+    assert alone["status"] == "ok"
 
 
 def test_stateful_models_are_followed_across_inferences(compare, real_runtimes, shared_model):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from model_builder import ModelBuilder
-from toy import MODEL, by_name, register
+from toy import MODEL, by_name, register, warned
 
 CASES = {
     "fault": ("FAULT=0", "fault", ["bus error", "0xf0000000", "misbehave+", "operator 1 (TANH)"]),
@@ -15,6 +15,10 @@ CASES = {
     "refuses": ("REFUSE", "unsupported", ["operator 1 (TANH) on float32"]),
     "greedy": ("ALLOCATE=5000000", "does_not_fit", ["request for 5,000,0", "TANH"]),
     "big_arena": ("ARENA=5000002", "does_not_fit", ["ran out of RAM during set-up"]),
+    "past_heap": ("PAST_BLOCK=4000 NEXT_BLOCK=8", "fault", ["past the end of its heap"]),
+    "past_block": ("PAST_BLOCK=17 NEXT_BLOCK=8", "fault", ["past the end of a heap block"]),
+    "past_ram": ("PLANNED_AT=4200000", "fault", ["forbidden memory access", "TANH"]),
+    "no_arena": ("STRAY_AT=3000", "fault", ["wrote past the end of its heap"]),
     "wrong": ("WRONG=0", "wrong_output", ["operator 0 (ADD)", "off by 5"]),
     "late_wrong": ("WRONG=4", "wrong_output", ["operator 0 (ADD)", "off by 5"]),
 }
@@ -49,7 +53,6 @@ def test_a_saturated_output_does_not_hide_a_wrong_network(compare, config):
     (run,) = compare(MODEL, "--input", "large.npy", *options, status=1)["runs"]
     assert run["check"]["max_error"] == 0
     assert run["status"] == "wrong_output"
-    assert "saturate" in run["reason"]
     assert run["check"]["first_wrong_operator"] == {
         "subgraph": 0,
         "index": 0,
@@ -58,10 +61,14 @@ def test_a_saturated_output_does_not_hide_a_wrong_network(compare, config):
     }
 
 
-def test_tolerances_can_be_overridden(compare, config):
-    options = register(config, bad="WRONG=0")
-    assert compare(MODEL, "--atol", 5.01, *options)["runs"][0]["check"]["tolerance"] == "5.01"
-    compare(MODEL, "--atol", 4.9, *options, status=1)
+def test_the_users_tolerance_on_the_outputs_decides(compare, config):
+    np.save("in.npy", np.zeros((1, 4), np.float32))  # the bug takes one output from 0 to nearly 1
+    options = (MODEL, "--input", "in.npy", *register(config, bad="WRONG=0"))
+    result = compare(*options, "--atol", 1.01)
+    assert result["runs"][0]["check"]["tolerance"] == "1.01"
+    assert "operator 0 (ADD)" in warned(result, "beyond_tolerance")["bad"]
+    (run,) = compare(*options, "--atol", 0.99, status=1)["runs"]
+    assert run["check"]["first_wrong_operator"]["op"] == "ADD"
 
 
 @pytest.fixture
@@ -117,17 +124,3 @@ def test_a_model_too_large_for_the_board(compare, tmp_path):
         (run,) = compare(*arguments, status=1)["runs"]
         assert run["status"] == "does_not_fit"
         assert phrase in run["reason"]
-
-
-def test_default_tolerances_follow_the_quantization(compare, tmp_path):
-    builder = ModelBuilder()
-    source = builder.input((1, 8))
-    logits = builder.operator("QUANTIZE", [source], builder.tensor((1, 8), "int8", 0.125))
-    odds = builder.tensor((1, 8), "int8", 1 / 256, -128)
-    builder.operator("SOFTMAX", [logits], odds, beta=1.0)
-    real = builder.operator("DEQUANTIZE", [odds], builder.tensor((1, 8)))
-    plain = builder.operator("TANH", [source], builder.tensor((1, 8)))
-    (tmp_path / "mixed.tflite").write_bytes(builder.build([logits, odds, real, plain]))
-    (run,) = compare("mixed.tflite", "--runtime", "baseline")["runs"]
-    # After the softmax: 5 steps, and half of one logit step, which is 16 of its own.
-    assert run["check"]["tolerance"] == "5, 21, 0.0829, 1e-06 + 0.0001 x largest |value|"

@@ -22,7 +22,7 @@ def register(config, **runtimes):
     tables = []
     for name, defines in runtimes.items():
         defines = defines.split() if isinstance(defines, str) else defines
-        has_arena = any(define.startswith(("ARENA", "SCRATCH")) for define in defines)
+        has_arena = any(define.startswith(("ARENA", "SCRATCH", "PLANNED")) for define in defines)
         tables.append(
             f"[runtimes.{name}]\nadapter = {json.dumps(str(ADAPTER))}\n"
             f"flags = {json.dumps([f'-D{define}' for define in defines])}\n"
@@ -34,6 +34,11 @@ def register(config, **runtimes):
 
 def by_name(result):
     return {run["runtime"]["name"]: run for run in result["runs"]}
+
+
+def warned(result, code):
+    """The messages with this code, by runtime."""
+    return {each["runtime"]: each["message"] for each in result["warnings"] if each["code"] == code}
 
 
 def codes(result):

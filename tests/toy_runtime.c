@@ -47,6 +47,27 @@ __attribute__((noinline)) void misbehave(void) {
   volatile uint8_t frame[STACK];
   for (unsigned i = STACK; i--;) frame[i] = 0;
   kept = (void *)(uintptr_t)frame[0];
+#elif defined PLANNED_AT || defined STRAY_AT /* trusts a plan, and never looks at the size */
+#ifdef STRAY_AT
+#define PLANNED_AT STRAY_AT
+#endif
+  *(volatile uint32_t *)(arena + PLANNED_AT) = 0;
+#elif defined PAST_BLOCK
+  uint8_t *block = kept = malloc(16), *next = kept = malloc(NEXT_BLOCK);
+  ((volatile uint8_t *)block)[PAST_BLOCK] = 0x7F;
+  free(next);
+  free(block);
+#elif defined SECTION
+  static uint8_t zeros[50000] __attribute__((section(SECTION)));
+  assert(((volatile uint8_t *)zeros)[49999] == inferences - 1);
+  zeros[49999]++;
+#elif defined NAMED_DATA
+  static volatile uint8_t table[1001] __attribute__((section("fast_tables"))) = {[1000] = 7};
+  extern uint8_t __start_fast_tables[];
+  assert(table[1000]++ == 6 + inferences && (kept = __start_fast_tables, kept == table));
+#elif defined NAMED_CONSTANTS
+  static const uint8_t weights[50000] __attribute__((section(".nn_weights"))) = {1};
+  kept = (void *)weights;
 #elif defined SCRATCH /* needs more arena to run than to set up, and does not check */
   for (unsigned i = 0; i < SCRATCH; i++) arena[i] = 0;
 #endif

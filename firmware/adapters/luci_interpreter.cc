@@ -72,12 +72,13 @@ void traced(Dispatch *dispatch, bool has_run, const void *registry, const circle
   mb_operator_begin(subgraph, index);
   dispatch(registry, op, code, graph);
   mb_operator_pause();
-  const void *output = nullptr;
-  if (has_run && op->outputs()->size()) {
-    const auto *tensors = circle::GetModel(mb_model)->subgraphs()->Get(subgraph)->tensors();
-    output = graph->getDataByTensor(tensors->Get(op->outputs()->Get(0)));
-  }
-  mb_operator_end(output);
+  const auto *tensors = circle::GetModel(mb_model)->subgraphs()->Get(subgraph)->tensors();
+  const unsigned outputs = has_run ? op->outputs()->size() : 0;
+  const auto output = [=](unsigned i) {
+    return graph->getDataByTensor(tensors->Get(op->outputs()->Get(i)));
+  };
+  for (unsigned i = 1; i < outputs; i++) mb_operator_output(i, output(i));
+  mb_operator_end(outputs ? output(0) : nullptr);
 }
 
 }  // namespace

@@ -68,9 +68,13 @@ extern "C" OMStatus mb_traced_execute(const execute::OMExecuteArgs &args,
   mb_operator_pause();
   if (status != Ok) return status;
   const auto *outputs = args.runtime_context.getCircleOperators()->Get(index)->outputs();
-  uint8_t *output = nullptr;
-  if (outputs->size()) args.runtime_storage.getDataByTensorIndex(&output, outputs->Get(0));
-  mb_operator_end(output);
+  const auto output = [&](unsigned i) {
+    uint8_t *data = nullptr;
+    args.runtime_storage.getDataByTensorIndex(&data, outputs->Get(i));
+    return data;
+  };
+  for (unsigned i = 1; i < outputs->size(); i++) mb_operator_output(i, output(i));
+  mb_operator_end(outputs->size() ? output(0) : nullptr);
   return Ok;
 }
 #endif

@@ -115,8 +115,10 @@ TfLiteStatus traced_invoke(TfLiteContext *context, TfLiteNode *node) {
   const TfLiteStatus status = invoke(context, node);
   mb_operator_pause();
   if (status != kTfLiteOk) return status;
-  const bool has_output = node->outputs && node->outputs->size > 0;
-  mb_operator_end(has_output ? tflite::micro::GetEvalOutput(context, node, 0)->data.data : nullptr);
+  const int outputs = node->outputs ? node->outputs->size : 0;
+  const auto output = [=](int i) { return tflite::micro::GetEvalOutput(context, node, i)->data.data; };
+  for (int i = 1; i < outputs; i++) mb_operator_output(i, output(i));
+  mb_operator_end(outputs ? output(0) : nullptr);
   return kTfLiteOk;
 }
 

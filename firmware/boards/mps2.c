@@ -17,28 +17,53 @@ enum { TX_FULL = 1, RX_FULL = 2, TX_ENABLE = 1, RX_ENABLE = 2, RX_INTERRUPT_ENAB
 #define MPU_EXTENT MB_REGISTER(0xE000EDA0)
 #define MPU_ATTRIBUTES MB_REGISTER(0xE000EDC0)
 
-/* These machines keep code in RAM. Made read-only, it behaves as flash does: a write through
- * a null pointer faults instead of quietly changing the program. */
-static void write_protect_512_mib(uint32_t region, uint32_t base) {
+extern uint8_t mb_stack_limit[], mb_ram_end[];
+
+/* One direction of the line, in memory that the host sees too. board/shared_line.py is its twin. */
+typedef volatile struct {
+  uint32_t written, read, is_open;
+  uint8_t bytes[0x10000];
+} ring;
+
+static void set_region(uint32_t region, uint32_t base, uint32_t size, bool is_writable) {
   MPU_REGION = region;
 #if __ARM_ARCH >= 8
   MPU_ATTRIBUTES = 0x44; /* normal memory */
-  MPU_BASE = base | 3 << 1;
-  MPU_EXTENT = (base + 0x1FFFFFE0) | 1;
+  MPU_BASE = base | (is_writable ? 1 : 3) << 1;
+  MPU_EXTENT = (base + size - 32) | 1;
 #else
-  MPU_BASE = base;
-  MPU_EXTENT = 6 << 24 | 1 << 17 | 28 << 1 | 1;
+  uint32_t bits = 12; /* a region is an aligned power of two, and QEMU is slow below a page */
+  while (base >> bits != (base + size - 1) >> bits) bits++;
+  MPU_BASE = base >> bits << bits;
+  MPU_EXTENT = (is_writable ? 3 : 6) << 24 | 1 << 17 | (bits - 1) << 1 | 1;
 #endif
+}
+
+/* These machines keep code in RAM, and have mirrors and more memory beyond the board's RAM. Made
+ * read-only, they behave as a chip does: a stray write faults instead of passing unseen. */
+static void write_protect_all_but_ram(void) {
+  const uint32_t area = 0x20000000; /* the size of each area of the Cortex-M memory map */
+  const uint32_t code = (uint32_t)mb_model & -area, ram = (uint32_t)mb_stack_limit;
+  set_region(0, 0, area, false);
+  if (code) set_region(1, code, area, false);
+#if __ARM_ARCH >= 8 /* its regions may not overlap */
+  const uint32_t beyond = ((uint32_t)mb_ram_end + 0xFFF) & ~0xFFFu;
+  if (beyond % area) set_region(2, beyond, area - beyond % area, false);
+  (void)ram;
+#else
+  set_region(2, ram & -area, area, false);
+  set_region(3, ram, (uint32_t)mb_ram_end - ram, true);
+#ifdef MB_SHARED_LINE
+  set_region(4, MB_SHARED_LINE, 2 * sizeof(ring), true);
+#endif
+#endif
+  MPU_CONTROL = 5; /* on, with the default map behind it */
+  __asm__ volatile("dsb; isb");
 }
 
 void mb_board_init(mb_board_facts *facts) {
   (void)facts;
-  write_protect_512_mib(0, 0);
-  const uint32_t code = (uint32_t)mb_model & 0xE0000000;
-  if (code) write_protect_512_mib(1, code);
-  MPU_CONTROL = 5; /* on, with the default map behind it */
-  __asm__ volatile("dsb; isb");
-
+  write_protect_all_but_ram();
   UART_DIVISOR = 16;
   UART_CONTROL = TX_ENABLE | RX_ENABLE | RX_INTERRUPT_ENABLE;
   /* QEMU offers waiting input only after a read, and this one may follow a reset. */
@@ -56,7 +81,7 @@ static void sleep_until_input(void) {
   __asm__ volatile("cpsie i" ::: "memory");
 }
 
-uint8_t mb_board_read(void) {
+static uint8_t uart_read(void) {
   uint32_t exception;
   __asm__ volatile("mrs %0, ipsr" : "=r"(exception));
   while (!(UART_STATE & RX_FULL)) {
@@ -65,10 +90,42 @@ uint8_t mb_board_read(void) {
   return UART_DATA;
 }
 
-void mb_board_write(uint8_t byte) {
+static void uart_write(uint8_t byte) {
   while (UART_STATE & TX_FULL) continue;
   UART_DATA = byte;
 }
+
+#ifdef MB_SHARED_LINE
+/* The emulated UART moves some 16 KB a second. So where the host has opened shared memory, the
+ * frames go through that, and a byte on the UART only wakes the other side. */
+static ring *const from_host = (ring *)MB_SHARED_LINE, *const to_host = (ring *)MB_SHARED_LINE + 1;
+
+uint8_t mb_board_read(void) {
+  if (!from_host->is_open) return uart_read();
+  const uint32_t position = from_host->read;
+  while (position == from_host->written) uart_read();
+  const uint8_t byte = from_host->bytes[position % sizeof from_host->bytes];
+  from_host->read = position + 1;
+  return byte;
+}
+
+void mb_board_write(uint8_t byte) {
+  static uint8_t previous = MB_FRAME_END;
+  if (!to_host->is_open) {
+    uart_write(byte);
+    return;
+  }
+  const uint32_t position = to_host->written;
+  while (position - to_host->read == sizeof to_host->bytes) continue;
+  to_host->bytes[position % sizeof to_host->bytes] = byte;
+  to_host->written = position + 1;
+  if (byte == MB_FRAME_END && previous != MB_FRAME_END) uart_write(byte);
+  previous = byte;
+}
+#else
+uint8_t mb_board_read(void) { return uart_read(); }
+void mb_board_write(uint8_t byte) { uart_write(byte); }
+#endif
 
 mb_counter mb_clock_start(void) { return MB_INSTRUCTIONS; }
 

@@ -41,6 +41,7 @@ void mb_platform_start_heap(uint8_t *begin) { (void)begin; }
 uint32_t mb_platform_heap_extent(void) { return MB_UNKNOWN; }
 uint32_t mb_heap_live(void) { return MB_UNKNOWN; }
 void mb_heap_calibrate(void) {}
+void mb_heap_check(void) {}
 void mb_platform_construct(void) {}
 void mb_platform_watchdog(uint32_t periods) { (void)periods; }
 

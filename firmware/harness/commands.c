@@ -2,9 +2,9 @@
  * either harmless to repeat or answered from memory the second time. */
 #include "harness.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
-enum { HELLO = 1, RESET, SETUP, PREPARE, INVOKE, WAIT, WRITE, REPEAT, READ };
+enum { HELLO = 1, RESET, SETUP, PREPARE, INVOKE, WAIT, WRITE, REPEAT, READ, EXPECT, AUDIT };
 
 static mb_board_facts board = {MB_UNKNOWN, MB_UNKNOWN, MB_UNKNOWN};
 static mb_command command;
@@ -21,7 +21,7 @@ static void hello(bool with_checksum) {
   if (with_checksum && !checksum) checksum = mb_crc32(0, mb_model, mb_model_size);
   const uint32_t words[] = {
       PROTOCOL_VERSION, (uint32_t)mb_image_id, checksum, MB_TRACE, used, counter,
-      board.clock_hz, board.wait_states, board.caches, mb_step_largest_arena()};
+      board.clock_hz, board.wait_states, board.caches, mb_arena_largest()};
   size_t length = 0;
   while (mb_adapter_name[length]) length++;
   reply(words, sizeof words, mb_adapter_name, length);
@@ -31,7 +31,7 @@ static void step(uint8_t kind, const uint32_t *arguments) {
   mb_platform_watchdog(kind == SETUP ? arguments[1] : 0);
   if (kind == SETUP) {
     used = true;
-    mb_step_setup(arguments[0]);
+    mb_step_setup(arguments[0], arguments[2]);
     mb_platform_watchdog(0);
   } else if (kind == PREPARE) {
     mb_step_prepare();
@@ -85,15 +85,22 @@ void mb_serve(void) {
       reply(&mb_last_step, sizeof mb_last_step, NULL, 0);
     } else if (kind >= WRITE && kind <= READ) {
       transfer(kind, arguments[0], arguments[1], arguments[2]);
+    } else if (kind == EXPECT) {
+#if MB_TRACE
+      mb_trace_expect(arguments[0], (const uint32_t *)command.data, command.data_size / 4);
+#endif
+      reply(NULL, 0, NULL, 0);
+    } else if (kind == AUDIT) {
+      uint32_t reach[2];
+      mb_arena_audit(reach);
+      reply(reach, sizeof reach, NULL, 0);
     }
   }
 }
 
 void mb_serve_fault(const mb_fault *fault) {
   used = true;
-#if MB_TRACE
-  mb_last_step.failed_operator = mb_trace_operator();
-#endif
+  mb_last_step.failed_operator = mb_running_operator;
   for (;;) {
     mb_send(MB_FAULT, fault, sizeof *fault, &mb_last_step, sizeof mb_last_step);
     for (mb_receive(&command); (command.header & 0xFF) == HELLO; mb_receive(&command)) {

@@ -13,10 +13,15 @@
 extern const char mb_image_id[]; /* the symbol's address is the id */
 extern const char mb_adapter_name[];
 extern const uint32_t mb_operator_count;
-extern const uint32_t mb_operator_output_sizes[];
+/* Each output of the main graph's operators has a slot. Operator n's first output is in slot n,
+ * and its others are in the slots from mb_further_slots[n] up to mb_further_slots[n + 1]. */
+extern const uint32_t mb_further_slots[];
+extern const uint32_t mb_slot_sizes[];
+extern uint32_t mb_slot_checksums[];
 
 /* ---- wire.c: frames, as docs/protocol.md describes them ---- */
 
+enum { MB_FRAME_END = 0xC0 };
 enum { MB_BOOT = 0x80, MB_REPLY, MB_RESTARTED, MB_FAULT, MB_LOG, MB_OPERATOR, MB_CAPTURE };
 
 typedef struct {
@@ -30,7 +35,35 @@ uint32_t mb_crc32(uint32_t crc, const void *data, size_t size);
 void mb_receive(mb_command *command);
 void mb_send(uint32_t kind, const void *words, size_t words_size, const void *data, size_t size);
 
-/* ---- commands.c ---- */
+/* ---- step.c: one measured call into the runtime ---- */
+
+typedef struct {
+  uint32_t status, time_low, time_high, stack, heap_extent, heap_live, allocations;
+  uint32_t arena_address, arena_used, arena_activations, damage;
+  uint32_t failed_operator, finished_operator, wanted_memory, events;
+} mb_step;
+
+enum { MB_ARENA_GUARD_DAMAGED = 1, MB_HEAP_DAMAGED = 2 };
+
+extern mb_step mb_last_step;
+
+void mb_step_calibrate(void);
+void mb_step_setup(uint32_t arena_size, uint32_t room);
+void mb_step_prepare(void);
+void mb_step_invoke(void);
+void mb_step_wait(uint32_t duration);
+
+/* ---- arena.c: where the arena and the heap lie, and the paint around them ---- */
+
+uint32_t mb_arena_largest(void);
+/* The heap begins `room` bytes after the arena does, and all other free memory is painted.
+ * A room of MB_UNKNOWN puts the heap next to the arena, and paints only the arena's guards. */
+uint8_t *mb_arena_lay_out(uint32_t size, uint32_t room);
+bool mb_arena_guards_hold(void);
+/* How far from the arena's start the paint was written on: below the heap, and above it. */
+void mb_arena_audit(uint32_t reach[2]);
+
+/* ---- events.c: what the device says during a step, and the fault that ends one ---- */
 
 typedef enum { MB_CPU_FAULT, MB_STACK_OVERFLOW, MB_ABORT, MB_WATCHDOG } mb_fault_kind;
 
@@ -38,29 +71,17 @@ typedef struct {
   uint32_t kind, pc, lr, cfsr, address;
 } mb_fault;
 
+/* subgraph << 16 | index, or MB_UNKNOWN between operators and in the plain image. */
+extern uint32_t mb_running_operator;
+
+/* The host counts the events of a step, to notice a lost one. */
+void mb_event(uint32_t kind, const void *words, size_t words_size, const void *data, size_t size);
+void mb_log_bytes(bool is_error, const char *text, size_t size);
+
+/* ---- commands.c ---- */
+
 __attribute__((noreturn)) void mb_serve(void);
 __attribute__((noreturn)) void mb_serve_fault(const mb_fault *fault);
-
-/* ---- step.c: one measured call into the runtime ---- */
-
-typedef struct {
-  uint32_t status, time_low, time_high, stack, heap_extent, heap_live, allocations;
-  uint32_t arena_address, arena_used, arena_activations, arena_overrun;
-  uint32_t failed_operator, finished_operator, wanted_memory, events;
-} mb_step;
-
-extern mb_step mb_last_step;
-
-void mb_step_calibrate(void);
-uint32_t mb_step_largest_arena(void);
-void mb_step_setup(uint32_t arena_size);
-void mb_step_prepare(void);
-void mb_step_invoke(void);
-void mb_step_wait(uint32_t duration);
-/* Sends a frame from inside a step. The host counts them, to notice a lost one. */
-void mb_step_event(uint32_t kind, const void *words, size_t words_size, const void *data,
-                   size_t size);
-void mb_log_bytes(bool is_error, const char *text, size_t size);
 
 /* ---- stopwatch.c: time that runs only while the runtime does ---- */
 
@@ -76,13 +97,15 @@ void mb_stopwatch_refund(uint32_t cost);
 /* ---- trace.c and heap_trace.c: only in the traced image ---- */
 
 void mb_trace_select(bool report, uint32_t first_capture, uint32_t end_capture);
-/* subgraph << 16 | index of the running operator, or MB_UNKNOWN between operators. */
-uint32_t mb_trace_operator(void);
+/* An output with its slot's checksum is not sent. */
+void mb_trace_expect(uint32_t first_slot, const uint32_t *checksums, uint32_t count);
 /* Ends a step, and returns all the time in it. */
 uint64_t mb_trace_finish(void);
 void mb_trace_note_heap(uint32_t live);
 void mb_heap_calibrate(void);
 uint32_t mb_heap_live(void);
+/* Notes in mb_last_step if a write past one block has spoilt the next. */
+void mb_heap_check(void);
 
 /* ---- The clock: clock_instructions.c, clock_cycles.c, or an exported project's ---- */
 

@@ -10,6 +10,25 @@ static uint32_t watching_cost;
 
 uint32_t mb_heap_live(void) { return mallinfo().uordblks; }
 
+extern char *__malloc_sbrk_start __attribute__((weak)); /* only newlib-nano has it */
+void *_sbrk(ptrdiff_t growth);
+void *sbrk(ptrdiff_t growth) __attribute__((weak));
+
+/* newlib-nano's blocks tile the heap, and each starts with its size. */
+void mb_heap_check(void) {
+  /* A runtime that calls sbrk itself has memory of its own between the blocks. */
+  if (!&__malloc_sbrk_start || sbrk) return;
+  const char *block = __malloc_sbrk_start, *const end = _sbrk(0);
+  while (block && block < end) {
+    const uint32_t size = *(const uint32_t *)block;
+    if (size < 8 || size % 4 || size > (uint32_t)(end - block)) {
+      mb_last_step.damage |= MB_HEAP_DAMAGED;
+      return;
+    }
+    block += size;
+  }
+}
+
 __attribute__((noipa)) static void note_allocation(void) {
   const bool was_running = mb_stopwatch_running();
   mb_stopwatch_pause();

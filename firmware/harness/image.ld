@@ -1,5 +1,6 @@
-/* The host puts the board's regions and STACK_SIZE before this. The harness gets sections of
- * its own, so .text, .got, .ARM.*, .init_array, .data and .bss hold only the runtime. */
+/* The host puts the board's regions and STACK_SIZE before this, and a runtime's own named RAM
+ * sections in place of the two marks. The harness has sections of its own, so all the others hold
+ * only the runtime. */
 ENTRY(mb_reset)
 
 SECTIONS {
@@ -39,14 +40,16 @@ SECTIONS {
   .data : ALIGN_WITH_INPUT {
     *(.data .data.*)
     . = ALIGN(4);
-    mb_data_end = .;
   } > RAM AT > FLASH
+  /* NAMED DATA */
+  mb_data_end = .;
   .harness_bss (NOLOAD) : { *.harness.o(.bss .bss.*) } > RAM AT > RAM
   .bss (NOLOAD) : {
     *(.bss .bss.* COMMON)
     . = ALIGN(4);
-    mb_bss_end = .;
   } > RAM AT > RAM
+  /* NAMED ZEROS */
+  mb_bss_end = .;
   mb_ram_end = ORIGIN(RAM) + LENGTH(RAM);
 
   /DISCARD/ : { *(.fini_array .fini_array.*) }

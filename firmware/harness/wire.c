@@ -1,7 +1,7 @@
 /* Frames on the serial line: SLIP framing around a payload and its CRC-32. */
 #include "harness.h"
 
-enum { END = 0xC0, ESCAPE = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESCAPE = 0xDD };
+enum { END = MB_FRAME_END, ESCAPE = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESCAPE = 0xDD };
 
 /* What mb_crc32 gives over any data followed by that data's own checksum. */
 #define CRC_OF_INTACT_FRAME 0x2144DF1Cu
@@ -9,11 +9,17 @@ enum { END = 0xC0, ESCAPE = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESCAPE = 0xDD };
 static uint32_t sequence;
 
 uint32_t mb_crc32(uint32_t crc, const void *data, size_t size) {
+  /* The effect of four bits at once. Every tensor of a checked inference passes through here. */
+  static const uint32_t of_nibble[16] = {
+      0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4,
+      0x4DB26158, 0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
+      0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C};
   const uint8_t *bytes = data;
   crc = ~crc;
   while (size--) {
     crc ^= *bytes++;
-    for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0xEDB88320u & -(crc & 1));
+    crc = crc >> 4 ^ of_nibble[crc & 15];
+    crc = crc >> 4 ^ of_nibble[crc & 15];
   }
   return ~crc;
 }
@@ -43,10 +49,10 @@ void mb_receive(mb_command *command) {
 }
 
 static uint32_t write_escaped(uint32_t crc, const void *data, size_t size) {
+  crc = mb_crc32(crc, data, size);
   for (const uint8_t *byte = data; size > 0; byte++, size--) {
     if (*byte == END || *byte == ESCAPE) mb_board_write(ESCAPE);
     mb_board_write(*byte == END ? ESCAPED_END : *byte == ESCAPE ? ESCAPED_ESCAPE : *byte);
-    crc = mb_crc32(crc, byte, 1);
   }
   return crc;
 }

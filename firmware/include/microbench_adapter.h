@@ -48,29 +48,35 @@ void mb_log_error(const char *text);
 void mb_out_of_memory(size_t wanted);
 
 /* An adapter is compiled twice. The image with MB_TRACE=1 gives the operator figures. In the
- * image that gives every total, the three calls below compile to nothing.
+ * image that gives every total, the calls below compile to nothing.
  *
  *   mb_operator_begin(subgraph, index)  before an operator; calls may nest.
  *   mb_operator_end(output)             after it, with its first output, or NULL. Skip it when
  *                                       the operator fails, and the failure is put down to it.
- *   mb_operator_pause()                 stops the clock until the next of those two, so that
+ *   mb_operator_output(position, data)  just before mb_operator_end, for each output after the
+ *                                       first. The first is at position 0.
+ *   mb_operator_pause()                 stops the clock until the next begin or end, so that
  *                                       looking up their arguments costs nothing.
  *
+ * The host judges each operator by the outputs that it is passed, in the model's own layout.
  * They may also enclose an operator's share of mb_setup. */
 #if MB_TRACE
 void mb_stopwatch_pause(void);
 void mb_stopwatch_resume(void);
 void mb_trace_enter(unsigned subgraph, unsigned index);
 void mb_trace_leave(const void *output);
+void mb_trace_output(unsigned position, const void *data);
 #define mb_operator_pause() mb_stopwatch_pause()
 #define mb_operator_begin(subgraph, index) \
   (mb_stopwatch_pause(), mb_trace_enter(subgraph, index), mb_stopwatch_resume())
 #define mb_operator_end(output) \
   (mb_stopwatch_pause(), mb_trace_leave(output), mb_stopwatch_resume())
+#define mb_operator_output(position, data) (mb_stopwatch_pause(), mb_trace_output(position, data))
 #else
 #define mb_operator_pause() ((void)0)
 #define mb_operator_begin(subgraph, index) ((void)sizeof(subgraph), (void)sizeof(index))
 #define mb_operator_end(output) ((void)sizeof(output))
+#define mb_operator_output(position, data) ((void)sizeof(position), (void)sizeof(data))
 #endif
 
 #ifdef __cplusplus

@@ -7,10 +7,10 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from microbench.errors import MicrobenchError
 
@@ -20,6 +20,8 @@ DEBIAN_PACKAGES = (
 INSTALL_HINT = f"on Debian or Ubuntu, run `sudo apt-get install {DEBIAN_PACKAGES}`"
 
 _worker = threading.local()
+
+Value = TypeVar("Value")
 
 
 def default_jobs() -> int:
@@ -46,11 +48,17 @@ def check_cancelled() -> None:
         raise CancelledError
 
 
+def wait_for(future: Future[Value]) -> Value:
+    while not wait([future], timeout=0.1).done:
+        check_cancelled()
+    return future.result()
+
+
 def require(program: str, hint: str = INSTALL_HINT) -> str:
     path = shutil.which(program)
     if path is None:
         raise MicrobenchError(f"Cannot find {program}", hint)
-    return path
+    return str(Path(path).absolute())
 
 
 @cache

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from microbench.check.bounds import Tolerance
+from microbench.check.workload import Given, check_feedable
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike
-from microbench.measure.check import Tolerance
-from microbench.measure.workload import Given, check_feedable
 from microbench.model.graph import Model
 from microbench.model.load import load_model
 from microbench.model.tensor_files import read_samples

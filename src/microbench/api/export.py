@@ -4,10 +4,10 @@ import contextlib
 from pathlib import Path
 
 from microbench.board.catalogue import DEFAULT_BOARD, all_boards, find_board
+from microbench.check.workload import check_feedable
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import MARK, ample_arena, project_files
 from microbench.files import PathLike, check_writable, write_atomically
-from microbench.measure.workload import check_feedable
 from microbench.model.load import load_model
 from microbench.runtimes.adapter import Runtime
 from microbench.runtimes.fit import NoFitError

@@ -35,7 +35,8 @@ def device_for(board: Board) -> Device:
     """Raises MicrobenchError for a missing tool or probe, or a port that will not open."""
     if board.entry.qemu:
         qemu_version()
-        return Qemu(board.entry.qemu)
+        memory = board.entry.shared_memory if "shared_line" in board.entry.defines else None
+        return Qemu(board.entry.qemu, memory[1] if memory else None)
     from microbench.board.hardware import connect
 
     return connect(board, flash=True)

@@ -33,6 +33,8 @@ class BoardEntry(Struct, frozen=True, kw_only=True):
     openocd: tuple[str, ...] = ()
     pyocd: str | None = None
     qemu: str | None = None
+    shared_memory: tuple[Address, Size] | None = None
+    """The origin and size of the machine's RAM that QEMU can keep in a file."""
     defines: dict[Annotated[str, Meta(pattern=r"^\w+\Z")], Address] = {}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from microbench.board import shared_line
 from microbench.board.entries import BoardEntry
 from microbench.files import FIRMWARE
 
@@ -66,7 +67,8 @@ def family_source(entry: BoardEntry) -> Path:
 def macros(entry: BoardEntry) -> dict[str, int]:
     """Each reaches the firmware as MB_<NAME>."""
     if entry.qemu:
-        return entry.defines
+        line = shared_line.address(entry)
+        return entry.defines | ({} if line is None else {"shared_line": line})
     if entry.source:
         return entry.defines | {"baud": entry.baud}
     baud = one_of("baud", entry.baud, _BAUD_RATES)

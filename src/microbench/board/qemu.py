@@ -1,6 +1,7 @@
 """A board emulated by QEMU, with its UART on a pseudo-terminal."""
 
 import contextlib
+import mmap
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ import serial
 
 from microbench import cache, processes
 from microbench.board.device import DeviceError, LockupError
+from microbench.board.shared_line import WINDOW_BYTES, SharedLine
 
 PROGRAM = "qemu-system-arm"
 
@@ -30,11 +32,17 @@ def qemu_version() -> str:
 @dataclass(frozen=True)
 class Qemu:
     machine: str
+    shared_bytes: int | None = None
+    """The size of the machine's RAM that holds the shared line, if the image uses one."""
     extra_arguments: tuple[str, ...] = ()
 
-    def command(self, image: Path) -> list[str]:
+    def command(self, shares_memory: bool = False) -> list[str]:
+        """The command that runs image.elf from the working folder."""
+        backend = f"memory-backend-file,id=shared,size={self.shared_bytes},mem-path=memory,share=on"
+        shared = ("-object", backend, "-machine", "memory-backend=shared")
         return [
-            *(processes.require(PROGRAM), "-machine", self.machine, "-kernel", str(image)),
+            *(processes.require(PROGRAM), "-machine", self.machine, "-kernel", "image.elf"),
+            *(shared if shares_memory else ()),
             *("-nodefaults", "-no-user-config", "-display", "none"),
             # Each instruction advances the clock by 128 ns, whatever the host is doing.
             *("-icount", "shift=7,sleep=off"),
@@ -48,12 +56,17 @@ class Qemu:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="microbench-")))
             (folder / "image.elf").write_bytes(elf)
             complaints = stack.enter_context((folder / "stderr").open("w+", errors="replace"))
+            window = self._window(folder)
             qemu_end, our_end = os.openpty()
             try:
-                port = stack.enter_context(serial.Serial(os.ttyname(our_end)))
+                uart = os.ttyname(our_end)
+                port = stack.enter_context(
+                    SharedLine(uart, window) if window else serial.Serial(uart)
+                )
                 process = stack.enter_context(
                     processes.child(
-                        self.command(folder / "image.elf"),
+                        self.command(shares_memory=window is not None),
+                        cwd=folder,
                         stdin=qemu_end,
                         stdout=qemu_end,
                         stderr=complaints,
@@ -70,6 +83,17 @@ class Qemu:
                     complaints.seek(0)
                     raise _why_it_stopped(complaints.read()) from None
                 raise
+
+    def _window(self, folder: Path) -> mmap.mmap | None:
+        """None if there is no room for the file. The UART alone will do then, slowly."""
+        if self.shared_bytes:
+            start = self.shared_bytes - WINDOW_BYTES
+            with contextlib.suppress(OSError), (folder / "memory").open("w+b") as file:
+                file.seek(start)  # the rest is a hole, which takes no space
+                file.write(bytes(WINDOW_BYTES))
+                file.flush()
+                return mmap.mmap(file.fileno(), WINDOW_BYTES, offset=start)
+        return None
 
 
 def _why_it_stopped(stderr: str) -> DeviceError:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from microbench.board.catalogue import Board
 from microbench.board.device import Device
+from microbench.check.workload import Given, Workload
 from microbench.errors import DoesNotFitError, MicrobenchError, UnsupportedError
 from microbench.files import digest
 from microbench.image.build import Image, build_image
 from microbench.image.recipe import Recipe
 from microbench.measure.sequence import Job
 from microbench.measure.session import Firmware
-from microbench.measure.workload import Given, Workload
 from microbench.model import facts
 from microbench.model.graph import Model
 from microbench.runtimes.adapter import Runtime

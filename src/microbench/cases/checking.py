@@ -1,52 +1,77 @@
-"""The output check of a run, and the first operator that goes wrong."""
+"""What a measurement's check comes to: its record in the result, and its sentences."""
 
 import math
 
+from microbench.cases.places import place_of
+from microbench.check.bounds import short_number
+from microbench.check.evidence import Evidence, Mismatch
+from microbench.check.workload import Workload
 from microbench.measure.sequence import Measurement
-from microbench.measure.workload import Workload, operator_expectations
 from microbench.model.graph import Model
-from microbench.model.reference import HostRunError, reference_answers
 from microbench.results.schema import Check, WrongOperator
 
 
-def summarise_check(model: Model, workload: Workload, measured: Measurement) -> Check:
-    performed = [each for attempt in measured.passes for each in attempt.performed]
-    errors = [output.max_error for each in performed for output in each.comparisons.outputs]
-    is_wrong = measured.is_wrong
-    is_complete = measured.plain and len(measured.plain.performed) == len(workload.inferences)
-    tolerances = (str(each.tolerance) for each in workload.inferences[0].outputs)
-    reference = workload.reference
-    if measured.clears_state:
-        reference = f"{reference}, state cleared"
+def first_mismatch(measured: Measurement) -> Mismatch | None:
+    findings = (each.finding for attempt in measured.passes for each in attempt.performed)
+    return next((each.mismatch for each in findings if each and each.mismatch), None)
+
+
+def summarise_check(workload: Workload, measured: Measurement) -> Check:
+    findings = [each.finding for attempt in measured.passes for each in attempt.performed]
+    errors = [each.max_error for each in findings if each and each.max_error is not None]
+    evidence, mismatch = measured.evidence, first_mismatch(measured)
+    is_proven = measured.is_clean and evidence and not why_unverified(workload, evidence)
+    reference = evidence.reference if evidence else None
+    wrong = None
+    if mismatch and mismatch.kind == "operator" and (operator := mismatch.operator):
+        error = _finite(mismatch.miss.error)
+        wrong = WrongOperator(subgraph=0, index=operator.index, op=operator.op, max_error=error)
     return Check(
-        passed=False if is_wrong else True if errors and is_complete else None,
+        passed=False if mismatch else True if is_proven else None,
         max_error=_finite(max(errors)) if errors else None,
-        reference=reference,
-        tolerance=", ".join(dict.fromkeys(tolerances)) or None,
+        reference=f"{reference}, state cleared" if measured.clears_state else reference,
+        tolerance=evidence.tolerance if evidence else None,
         inputs=workload.sample_count,
         seed=workload.seed,
         inputs_sha256=workload.inputs_sha256,
-        first_wrong_operator=_first_wrong(model, workload, measured) if is_wrong else None,
+        first_wrong_operator=wrong,
+        operators_checked=evidence.operators_checked if evidence and measured.is_clean else None,
+        further_inputs=workload.further_count,
     )
 
 
-def _first_wrong(model: Model, workload: Workload, measured: Measurement) -> WrongOperator | None:
-    if not measured.diagnosis or not measured.diagnosis.is_wrong:
-        return None
-    performed = measured.diagnosis.performed
-    captures = performed[-1].captures
-    inputs = [inference.inputs for inference in workload.inferences[: len(performed)]]
-    try:
-        answer = reference_answers(model, inputs, sorted(captures))[-1]
-    except HostRunError:
-        return None
-    for index, expectation in operator_expectations(model, answer, workload.tolerances).items():
-        if len(captures[index]) == expectation.value.nbytes:
-            comparison = expectation.compare(captures[index])
-            if not comparison.passed:
-                op, error = model.main.operators[index].op, _finite(comparison.max_error)
-                return WrongOperator(subgraph=0, index=index, op=op, max_error=error)
+def why_unverified(workload: Workload, evidence: Evidence) -> str | None:
+    """Why a run that showed no error is still no proof."""
+    if evidence.unreferenced and workload.inferences[0].expected is None:
+        return (
+            f"No reference can judge {evidence.unreferenced}, so nothing checked the outputs; "
+            "supply them with --expected."
+        )
+    if evidence.could_be_constant and workload.tolerance is None:
+        passes = "have the adapter pass each operator's output, or " * bool(
+            evidence.operators_hidden
+        )
+        return (
+            "The outputs differ too little between inputs, so a constant or stale answer could "
+            f"have passed; {passes}give --input samples whose outputs differ."
+        )
     return None
+
+
+def explain_mismatch(model: Model, mismatch: Mismatch) -> str:
+    miss, operator = mismatch.miss, mismatch.operator
+    amount = f"off by {short_number(miss.error)}" if math.isfinite(miss.error) else "not a number"
+    amount += f" (tolerance {short_number(miss.allowed)})"
+    if operator:
+        what = f"output {mismatch.position}" if len(operator.outputs) > 1 else "result"
+        relation = "in" if mismatch.kind == "operator" else "in or before"
+        place = place_of(model, (operator.subgraph, operator.index), relation)
+        return f"It first goes wrong{place}, whose {what} is {amount}"
+    return f"Output {mismatch.position} is {amount}" + {
+        "expected": " against --expected",
+        "unchained": " against what its last operator produced",
+        "plain": " in the image that is timed, against the image with hooks",
+    }.get(mismatch.kind, "")
 
 
 def _finite(error: float) -> float | None:

@@ -11,10 +11,10 @@ from microbench.cases.checking import summarise_check
 from microbench.cases.figures import figures, unit_of
 from microbench.cases.verdict import judge, log_lines, without_folders
 from microbench.cases.warnings import run_warnings
+from microbench.check.workload import Workload
 from microbench.errors import DoesNotFitError, MicrobenchError, UnsupportedError
 from microbench.measure.protocol import Counter
 from microbench.measure.sequence import Measurement
-from microbench.measure.workload import Workload
 from microbench.model import facts
 from microbench.model.graph import Model, Tensors
 from microbench.results.schema import BoardInfo, Limit, ModelInfo, ResultWarning, Run, Status, Time
@@ -42,8 +42,8 @@ def refused(case: Case, error: MicrobenchError) -> Outcome:
 
 
 def conclude(case: Case, built: Built, workload: Workload, measured: Measurement) -> Outcome:
-    check = summarise_check(case.model, workload, measured)
-    verdict = judge(case, built, workload, measured, check.first_wrong_operator)
+    check = summarise_check(workload, measured)
+    verdict = judge(case, built, workload, measured)
     run = _bare_run(case, verdict.status, verdict.reason)
     if not measured.passes:
         return Outcome(replace(run, check=check))
@@ -67,10 +67,7 @@ def conclude(case: Case, built: Built, workload: Workload, measured: Measurement
         run = replace(run, **vars(figures(case, built, workload, measured, measured.plain)))
         run = _held_to_limits(case, run)
 
-    outputs = tuple(
-        tuple(t.array(data) for t, data in zip(workload.outputs, each.outputs, strict=True))
-        for each in last.performed[: workload.sample_count]
-    )
+    outputs = tuple(each.outputs for each in last.performed[: workload.sample_count])
     return Outcome(run, run_warnings(run, case.board, workload, measured), outputs)
 
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from microbench.cases.case import Built, Case
+from microbench.check.workload import TIMED, Workload
 from microbench.measure import clock
 from microbench.measure.passes import Pass
 from microbench.measure.protocol import OperatorCall, OperatorId
 from microbench.measure.sequence import Measurement
-from microbench.measure.workload import TIMED, Workload
 from microbench.model import facts
 from microbench.results.schema import Memory, OperatorResult, Time, Unit
 from microbench.results.statistics import summarise

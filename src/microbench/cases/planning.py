@@ -7,7 +7,7 @@ from itertools import chain
 from microbench.board.catalogue import Board
 from microbench.cases.case import Case, Options
 from microbench.cases.conclusion import Outcome
-from microbench.measure.workload import check_feedable
+from microbench.check.workload import check_feedable
 from microbench.model.graph import Model
 from microbench.results.fairness import audit
 from microbench.results.schema import Result, ResultWarning

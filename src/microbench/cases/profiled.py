@@ -9,8 +9,8 @@ from msgspec import structs
 from microbench.board.qemu import Qemu
 from microbench.cases.case import Built, Case
 from microbench.cases.conclusion import Outcome, conclude
+from microbench.check.workload import TIMED
 from microbench.measure.sequence import Job, measure
-from microbench.measure.workload import TIMED
 from microbench.profiling import cycles, functions
 from microbench.profiling.plugin import NoPluginError, find_plugin
 from microbench.profiling.recording import Recorder, RecordingQemu

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
 from dataclasses import replace
 
-from microbench import processes
+from microbench import host_worker, processes
 from microbench.board.device import Device
 from microbench.cases.case import Case, build, fingerprint, make_job
 from microbench.cases.conclusion import Outcome, conclude, refused
+from microbench.check.workload import Workload, plan_workload
 from microbench.errors import DoesNotFitError, UnsupportedError
 from microbench.image.recipe import BuildError
 from microbench.measure.sequence import Job, Measurement, measure
-from microbench.measure.workload import Workload, plan_workload
 
 Progress = Callable[[int, int, str], None]
 """Is told how many cases are done, of how many, and what is under way."""
@@ -65,6 +65,7 @@ def run_cases(
     progress: Progress | None,
 ) -> list[Outcome]:
     """The devices are by board name. The outcomes are in the order of the cases."""
+    host_worker.start_early()
     done, workloads, jobs = 0, Workloads(), jobs or processes.default_jobs()
 
     def announced(case: Case) -> Outcome:

@@ -1,8 +1,10 @@
 """What a reader of one run's figures should be told."""
 
 from microbench.board.catalogue import Board
+from microbench.cases.checking import explain_mismatch
+from microbench.check.evidence import Evidence
+from microbench.check.workload import Workload
 from microbench.measure.sequence import Measurement
-from microbench.measure.workload import Workload
 from microbench.results.schema import ResultWarning, Run
 
 
@@ -38,15 +40,43 @@ def run_warnings(
             + (f"timed {seen / 1e6:.3g} MHz" if seen else "could not time it")
             + ". The cycles stand and the microseconds are withheld; check the clock set-up."
         )
-    saw_logits = measured.traced and any(p.comparisons.logits for p in measured.traced.performed)
-    if run.status == "ok" and workload.inferences[0].logits and not saw_logits:
-        messages["logits_unchecked"] = (
-            f"{name} was checked only after the model's last activation, which can saturate and "
-            "hide an error. To check before it too, its adapter must pass on operators' outputs."
-        )
+    if run.status == "ok" and measured.evidence:
+        messages |= _about_the_check(name, workload, measured.evidence)
     return tuple(
         ResultWarning(
             code=code, message=message, model=run.model.name, board=run.board.name, runtime=name
         )
         for code, message in messages.items()
     )
+
+
+def _about_the_check(name: str, workload: Workload, evidence: Evidence) -> dict[str, str]:
+    messages = {}
+    if evidence.could_be_constant:
+        messages["weak_check"] = (
+            f"{name} is within your tolerance, but a constant answer could have been too. "
+            "Give --input samples whose outputs differ."
+        )
+    elif evidence.unreferenced:
+        messages["weak_check"] = (
+            f"{name} was held to --expected alone where no reference can judge "
+            f"{evidence.unreferenced}. More samples make that check surer."
+        )
+    elif hidden := evidence.operators_hidden:
+        messages["weak_check"] = (
+            f"{name} did not show the results of {hidden:,} operator(s), so a small error in them "
+            "could have passed. Its adapter can pass each one to mb_operator_end."
+        )
+    if evidence.biased:
+        first, *others = evidence.biased
+        messages["biased_rounding"] = (
+            f"{name} is within one step, but its errors lean one way in {first}"
+            + (f" and {len(others):,} more" if others else "")
+            + ". That can add up over the layers, so check its rounding."
+        )
+    if evidence.overruled:
+        messages["beyond_tolerance"] = (
+            f"{name} is within your tolerance, but not within the default one. "
+            f"{explain_mismatch(workload.model, evidence.overruled)}."
+        )
+    return messages

@@ -1,8 +1,11 @@
 """Link the harness, a board and a runtime's recipe into a cached image."""
 
 import re
+import subprocess
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -15,14 +18,16 @@ from microbench.files import FIRMWARE, digest
 from microbench.image.compiler import compile_source, first_error
 from microbench.image.linkmap import Layout, read_layout
 from microbench.image.recipe import BuildError, Recipe, Source
+from microbench.image.sections import NamedRam, named_ram, runtime_sections
 from microbench.image.toolchain import Toolchain
+from microbench.model import facts
 from microbench.model.graph import Model
 
 HARNESS = FIRMWARE / "harness"
-PORTABLE_HARNESS = ("commands.c", "log.c", "step.c", "stopwatch.c", "wire.c")
+PORTABLE_HARNESS = ("arena.c", "commands.c", "events.c", "step.c", "stopwatch.c", "wire.c")
 """The files that also run inside a user's own project."""
 
-_HOOKED = ("commands.c", "log.c", "step.c")
+_HOOKED = ("commands.c", "step.c")
 
 WARNINGS_AS_ERRORS = ("-Wall", "-Wextra", "-Werror")
 _SECTIONS = ("-ffunction-sections", "-fdata-sections")
@@ -61,10 +66,10 @@ class Image:
 def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> Image:
     objects = [*_harness(target, recipe, model, traced), *adapter_objects(target, recipe, traced)]
     wrapped = ("_malloc_r", *recipe.wrapped_symbols) if traced else ()
-    script = cache.content(".ld", linker_script(target.board).encode())
+    script = cache.content(".ld", linker_script(target.board, NamedRam()).encode())
     command = [
         *(str(target.toolchain.gcc), *target.flags, *target.toolchain.libc_flags),
-        *("-nostartfiles", "-T", script.name, "-Wl,--gc-sections,--strip-debug,--nmagic"),
+        *("-nostartfiles", "-Wl,--gc-sections,--strip-debug,--nmagic"),
         *(f"-Wl,--wrap={symbol}" for symbol in wrapped),
         *(path.name for path in objects),
         *("-Wl,--start-group", *map(str, recipe.archives), "-Wl,--end-group"),
@@ -72,24 +77,33 @@ def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> I
         "-lm",
     ]
     archives = [cache.fingerprint(archive) for archive in recipe.archives]
-    record = cache.entry(".image", target.toolchain.identity, command, archives)
+    record = cache.entry(".image", target.toolchain.identity, command, script.name, archives)
     elf = record.with_suffix(".elf")
 
     def link(draft: Path) -> None:
         # From contents alone, so that the same image has the same id in any cache.
         contents = (path.read_bytes() for path in (script, *objects, *recipe.archives))
         checksum = digest(target.toolchain.version, target.toolchain.libc, *contents)
-        outputs = [
-            f"-o{draft.with_suffix('.elf')}",
-            "-Xlinker",
-            f"-Map={draft.with_suffix('.map')}",
-        ]
+        linked, link_map = draft.with_suffix(".elf"), draft.with_suffix(".map")
+        outputs = [f"-o{linked}", "-Xlinker", f"-Map={link_map}"]
         identify = f"-Wl,--defsym=mb_image_id=0x{checksum[:8]}"
-        done = processes.run([*command, identify, *outputs], cwd=cache.folder())
+
+        def run_linker(named: NamedRam, *options: str) -> subprocess.CompletedProcess[str]:
+            placing = cache.content(".ld", linker_script(target.board, named).encode())
+            words = [*command, "-T", placing.name, identify, *outputs, *options]
+            return processes.run(words, cwd=cache.folder())
+
+        # Only a link shows which named sections are kept, and which of them start as zeros.
+        done = run_linker(NamedRam())
+        if done.returncode != 0:  # those zeros may be what overflows the flash
+            run_linker(NamedRam(), "-Wl,--noinhibit-exec")
+        if linked.exists() and (named := named_ram(linked)) != NamedRam():
+            done = run_linker(named)
         if done.returncode != 0:
             raise _link_error(done.stderr, target.board, recipe)
-        link_map = draft.with_suffix(".map").read_text(errors="replace")
-        layout = read_layout(link_map, recipe.kernel_pattern)
+        layout = read_layout(
+            link_map.read_text(errors="replace"), runtime_sections(linked), recipe.kernel_pattern
+        )
         draft.write_bytes(msgspec.json.encode((checksum, layout)))
         draft.with_suffix(".elf").replace(elf)
 
@@ -100,7 +114,7 @@ def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> I
     return Image(elf, checksum, zlib.crc32(recipe.model), layout)
 
 
-def linker_script(board: Board) -> str:
+def linker_script(board: Board, named: NamedRam) -> str:
     entry = board.entry
     vectors = entry.vectors_origin
     lines = [
@@ -112,19 +126,26 @@ def linker_script(board: Board) -> str:
         'REGION_ALIAS("VECTORS", FLASH);' if vectors is None else "",
         f"STACK_SIZE = {entry.stack:#x};",
     ]
-    return "\n".join([*lines, (HARNESS / "image.ld").read_text()])
+    return "\n".join([*lines, named.placed_in((HARNESS / "image.ld").read_text())])
 
 
 def model_facts_source(adapter: str, model: Model, model_size: int) -> str:
     """The constants that harness.h declares as generated."""
-    outputs = (model.outputs_of(operator) for operator in model.main.operators)
-    sizes = [tensors[0].size if tensors else 0 for tensors in outputs]
+    operators = model.main.operators
+    further = accumulate((len(each.outputs[1:]) for each in operators), initial=len(operators))
+    sizes = [model.main.tensors[t].size if t >= 0 else 0 for t in facts.output_slots(model)]
+
+    def array(values: Iterable[int]) -> str:
+        return f"{{{', '.join(map(str, values))}}}"
+
     return (
         "#include <stdint.h>\n"
-        f"const char mb_adapter_name[] = {{{', '.join(map(str, [*adapter.encode(), 0]))}}};\n"
+        f"const char mb_adapter_name[] = {array([*adapter.encode(), 0])};\n"
         f"const uint32_t mb_model_size = {model_size};\n"
-        f"const uint32_t mb_operator_count = {len(sizes)};\n"
-        f"const uint32_t mb_operator_output_sizes[] = {{{', '.join(map(str, [*sizes, 0]))}}};\n"
+        f"const uint32_t mb_operator_count = {len(operators)};\n"
+        f"const uint32_t mb_further_slots[] = {array(further)};\n"
+        f"const uint32_t mb_slot_sizes[] = {array([*sizes, 0])};\n"
+        f"uint32_t mb_slot_checksums[{len(sizes) + 1}];\n"
     )
 
 

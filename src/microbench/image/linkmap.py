@@ -6,11 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Part = Literal["kernels", "runtime core", "libc", "libm", "soft float", "harness"]
+from microbench.image.sections import Section
 
-# The output sections of image.ld that hold only the runtime. Data is stored in flash too.
-_FLASH = (".text", ".got", ".ARM.extab", ".ARM.exidx", ".init_array", ".data")
-_RAM = (".data", ".bss")
+Part = Literal["kernels", "runtime core", "libc", "libm", "soft float", "harness"]
 
 _SECTION = re.compile(r"^( ?)([.\w]\S*)\s+0x([0-9a-f]+) +0x([0-9a-f]+)(?: +(.*))?$", re.MULTILINE)
 _MEMBER = re.compile(r"([^/]*\.a)\((.*)\)$")
@@ -30,33 +28,32 @@ class Layout(Struct, frozen=True):
     code: tuple[Span, ...]
 
 
-def read_layout(link_map: str, kernel_pattern: str) -> Layout:
+def read_layout(link_map: str, sections: list[Section], kernel_pattern: str) -> Layout:
     """`kernel_pattern` matches the archive members that are kernels, as "archive.a(member.o)"."""
-    totals: dict[str, int] = {}
     spans: dict[str, list[Span]] = {}
     current: list[Span] = []
     for match in _SECTION.finditer(link_map, link_map.find("Linker script and memory map")):
         indent, name, address, size, origin = match.groups()
         if not indent:
-            totals[name] = int(size, 16)
             current = spans.setdefault(name, [])
         elif int(size, 16):
             part = _part(origin or "", kernel_pattern)
             current.append(Span(int(address, 16), int(size, 16), part))
 
     parts: Counter[str] = Counter()
-    for name in _FLASH:
-        for span in _tiled(spans.get(name, []), totals.get(name, 0)):
-            parts[span.part] += span.size
-    flash = sum(totals.get(name, 0) for name in _FLASH)
+    in_flash = [section for section in sections if section.is_in_flash]
+    stored = [span for each in in_flash for span in _tiled(spans.get(each.name, []), each.size)]
+    for span in stored:
+        parts[span.part] += span.size
+    flash = sum(section.size for section in in_flash)
     parts["runtime core"] += flash - parts.total()  # what the linker itself made
     return Layout(
         flash_runtime=flash,
-        static_ram=sum(totals.get(name, 0) for name in _RAM),
+        static_ram=sum(section.size for section in sections if section.is_in_ram),
         flash_parts={
             part: parts[part] for part in ("kernels", "runtime core", "libc", "libm", "soft float")
         },
-        code=(*spans.get(".harness", ()), *_tiled(spans.get(".text", []), totals.get(".text", 0))),
+        code=tuple(sorted([*spans.get(".harness", ()), *stored], key=lambda span: span.address)),
     )
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from microbench.board.device import DeviceError
+from microbench.check.checker import Checker
+from microbench.check.evidence import Finding
+from microbench.check.workload import TIMED, Inference
 from microbench.measure.link import FaultError, NoAnswerError, RestartedError
 from microbench.measure.protocol import Fault, Hello, LogText, OperatorCall, Outcome, Step
 from microbench.measure.session import Events, LostEventsError, Session
-from microbench.measure.workload import TIMED, Comparisons, Inference
-from microbench.model.graph import Tensor
+from microbench.model.graph import Array, Tensor, Tensors
 
 ATTEMPTS = 6
 
@@ -17,9 +19,18 @@ Phase = Literal["set-up", "input", "inference", "output"]
 
 
 @dataclass(frozen=True)
+class StrayWrite:
+    """A write to free memory, outside the arena and the heap."""
+
+    reach: int
+    """How far from the arena's start it ends."""
+    is_past_heap: bool
+
+
+@dataclass(frozen=True)
 class Failure:
     phase: Phase
-    cause: Step | Fault | NoAnswerError | RestartedError | Literal["no buffer"]
+    cause: Step | Fault | StrayWrite | NoAnswerError | RestartedError | Literal["no buffer"]
 
     @property
     def step(self) -> Step | None:
@@ -35,10 +46,14 @@ class Performed:
 
     prepare: Step
     invoke: Step
-    outputs: tuple[bytes, ...]
+    outputs: Tensors = field(repr=False)
     calls: tuple[OperatorCall, ...]
-    captures: dict[int, bytes] = field(repr=False)
-    comparisons: Comparisons
+    finding: Finding | None = field(repr=False)
+    """None in a pass that had no checker."""
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.finding is not None and self.finding.mismatch is not None
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,7 @@ class Pass:
 
     @property
     def is_wrong(self) -> bool:
-        return not all(each.comparisons.passed for each in self.performed)
+        return any(each.is_wrong for each in self.performed)
 
     @property
     def is_clean(self) -> bool:
@@ -71,15 +86,15 @@ class Script:
 
     inferences: Sequence[Inference]
     outputs: Sequence[Tensor]
-    traces: bool = False
-    """Report the timed inference's operators, and check the logits."""
-    captures_last: bool = False
-    """Send every operator's output in the last inference."""
+    checker: Checker | None = None
+    """Judges every operator's outputs. The timed inference's operators are reported too."""
+    room: int | None = None
+    """Start the heap this far from the arena's start, and look for writes to free memory."""
     watchdog_periods: int = 0
 
 
 class _StepFailedError(Exception):
-    def __init__(self, cause: Step | Literal["no buffer"]) -> None:
+    def __init__(self, cause: Step | StrayWrite | Literal["no buffer"]) -> None:
         self.cause = cause
 
 
@@ -90,7 +105,7 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
     mislead the search for the smallest arena, which is why that search is the most patient.
     """
     restarts, hangs = 0, 0
-    most_hangs = ATTEMPTS if script.watchdog_periods else 2
+    most_hangs = ATTEMPTS if script.watchdog_periods or not script.inferences else 2
     for retries in range(ATTEMPTS):
         attempt = _Attempt(session, script)
         failure = None
@@ -119,7 +134,7 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
 
 
 def _succeeded(step: Step) -> Step:
-    if step.outcome != Outcome.OK or step.overran_arena or step.stack is None:
+    if step.outcome != Outcome.OK or step.overran_arena or step.damaged_heap or step.stack is None:
         raise _StepFailedError(step)
     return step
 
@@ -134,36 +149,45 @@ class _Attempt:
         self.performed: list[Performed] = []
 
     def run(self, arena_size: int) -> None:
-        watchdog = self._script.watchdog_periods
-        self.setup = _succeeded(self._session.setup(self.events, arena_size, watchdog))
-        for position, inference in enumerate(self._script.inferences):
+        session, script = self._session, self._script
+        if script.checker:
+            script.checker.restart()
+        setup = session.setup(self.events, arena_size, script.watchdog_periods, script.room)
+        self.setup = _succeeded(setup)
+        for position, inference in enumerate(script.inferences):
             self.performed.append(self._perform(position, inference))
-            if self.events.has_error or not self.performed[-1].comparisons.passed:
-                break
+            if self.events.has_error or self.performed[-1].is_wrong:
+                return
+        if script.room is not None:
+            below_heap, above_heap = session.audit()
+            if below_heap or above_heap:
+                raise _StepFailedError(StrayWrite(max(below_heap, above_heap), above_heap > 0))
 
     def _perform(self, position: int, inference: Inference) -> Performed:
-        session, script, events = self._session, self._script, self.events
+        session, events, checker = self._session, self.events, self._script.checker
         self.phase = "input"
         prepare = _succeeded(session.prepare(events))
         for index, array in enumerate(inference.inputs):
             if not session.write_input(index, array.tobytes(), array.itemsize):
                 raise _StepFailedError("no buffer")
+        if checker:
+            session.expect(checker.predict(inference))
 
         self.phase = "inference"
-        capture = range(0)
-        if script.captures_last and position == len(script.inferences) - 1:
-            capture = range(1 << 16)
-        elif script.traces and inference.logits:
-            capture = range(min(inference.logits), max(inference.logits) + 1)
         events.calls.clear()
         events.captures.clear()
-        invoke = _succeeded(session.invoke(events, script.traces and position == TIMED, capture))
+        is_traced = checker is not None
+        invoke = _succeeded(session.invoke(events, is_traced and position == TIMED, is_traced))
 
         self.phase = "output"
-        read = [session.read_output(i, tensor.size) for i, tensor in enumerate(script.outputs)]
-        outputs = tuple(data for data in read if data is not None)
-        if len(outputs) < len(read):
+        outputs = tuple(map(self._read_output, range(len(self._script.outputs))))
+        captures = {slot: bytes(data) for slot, data in events.captures.items()}
+        finding = checker.assess(inference, captures, outputs) if checker else None
+        return Performed(prepare, invoke, outputs, tuple(events.calls), finding)
+
+    def _read_output(self, index: int) -> Array:
+        tensor = self._script.outputs[index]
+        data = self._session.read_output(index, tensor.size)
+        if data is None:
             raise _StepFailedError("no buffer")
-        captures = {index: bytes(data) for index, data in events.captures.items()}
-        comparisons = inference.compare(outputs, captures)
-        return Performed(prepare, invoke, outputs, tuple(events.calls), captures, comparisons)
+        return tensor.array(data)

@@ -4,7 +4,8 @@ import struct
 from dataclasses import dataclass
 from enum import IntEnum
 
-VERSION = 1
+VERSIONS = (1, 2)
+"""Version 1, in firmware that earlier releases exported, lacks EXPECT and AUDIT."""
 UNKNOWN = 0xFFFFFFFF
 LONGEST_WRITE = 256
 LONGEST_READ = 1024
@@ -23,6 +24,8 @@ class Command(IntEnum):
     WRITE = 7
     REPEAT = 8
     READ = 9
+    EXPECT = 10
+    AUDIT = 11
 
 
 class Kind(IntEnum):
@@ -69,6 +72,7 @@ def operator_id(word: int) -> OperatorId | None:
 
 @dataclass(frozen=True)
 class Hello:
+    version: int
     image_id: int
     model_checksum: int
     is_traced: bool
@@ -83,12 +87,12 @@ class Hello:
 
     @classmethod
     def parse(cls, payload: bytes) -> "Hello":
-        _, image, model, traced, used, counter, hz, waits, caches, arena = struct.unpack_from(
+        version, image, model, traced, used, counter, hz, waits, caches, arena = struct.unpack_from(
             "<10I", payload
         )
         board = (known(hz), known(waits), known(caches))
         adapter = payload[40:].decode(errors="replace")
-        return cls(image, model, bool(traced), bool(used), counter, *board, arena, adapter)
+        return cls(version, image, model, bool(traced), bool(used), counter, *board, arena, adapter)
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,7 @@ class Step:
     arena_used: int | None
     arena_activations: int | None
     overran_arena: bool
+    damaged_heap: bool
     failed_operator: OperatorId | None
     finished_operator: OperatorId | None
     """The last one that ended."""
@@ -116,10 +121,10 @@ class Step:
     @classmethod
     def parse(cls, payload: bytes) -> "Step":
         outcome, time, stack, extent, live, allocations, *rest = struct.unpack("<IQ12I", payload)
-        address, used, activations, overran, failed, finished, wanted, events = rest
+        address, used, activations, damage, failed, finished, wanted, events = rest
         return cls(
             *(outcome, time, known(stack), known(extent), known(live), allocations),
-            *(address, known(used), known(activations), bool(overran)),
+            *(address, known(used), known(activations), bool(damage & 1), bool(damage & 2)),
             *(operator_id(failed), operator_id(finished), wanted, events),
         )
 

@@ -4,21 +4,24 @@ A job holds all that it needs, so any process with microbench and the device can
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 from microbench import processes
 from microbench.board.device import Device, DeviceError, PhysicalDevice
-from microbench.measure.arena import smallest_working
+from microbench.check.checker import checker_for
+from microbench.check.evidence import Evidence, Finding, first_miss
+from microbench.check.workload import TIMED, Inference, Workload
+from microbench.measure.arena import ample_pass, tightest_pass
 from microbench.measure.clock import observed_clock_hz
-from microbench.measure.link import NoAnswerError
 from microbench.measure.passes import Pass, Script, run_pass
 from microbench.measure.session import Firmware, Session
-from microbench.measure.workload import TIMED, Inference, Workload
+from microbench.model import facts
 
-_HEAP_BESIDE_ARENA = 512
+_INFERENCES_FOR_A_LEAK = 4
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,10 @@ class Job:
 @dataclass(frozen=True)
 class Measurement:
     traced: Pass | None = None
-    """With operator hooks and heap tracking. It goes first, since it can place a failure."""
+    """With operator hooks and heap tracking. Its tensors are judged, and it can place a failure."""
     plain: Pass | None = None
     """With neither, on the smallest arena. Every total comes from it."""
-    diagnosis: Pass | None = None
-    """A traced repeat of a pass that went wrong, with every operator's output."""
+    evidence: Evidence | None = None
     leak: int | None = None
     """Bytes of heap that each further inference keeps."""
     observed_clock_hz: float | None = None
@@ -49,15 +51,19 @@ class Measurement:
     emulator: str | None = None
     """The version of QEMU, when it ran on another machine."""
     clears_state: bool = False
-    """The outputs are those of the workload's `with_cleared_state`."""
+    """It matches the reference only if a fused LSTM starts each inference afresh."""
 
     @property
     def passes(self) -> list[Pass]:
-        return [each for each in (self.traced, self.plain, self.diagnosis) if each]
+        return [each for each in (self.traced, self.plain) if each]
 
     @property
     def is_wrong(self) -> bool:
         return any(each.is_wrong for each in self.passes)
+
+    @property
+    def is_clean(self) -> bool:
+        return self.plain is not None and all(each.is_clean for each in self.passes)
 
 
 def measure(job: Job) -> Measurement:
@@ -66,43 +72,77 @@ def measure(job: Job) -> Measurement:
             if isinstance(job.device, PhysicalDevice):
                 held.enter_context(job.device.reserved())
             measured = _measure(job)
-            if measured.is_wrong and (cleared := job.workload.with_cleared_state):
-                again = _measure(replace(job, workload=cleared))
-                return measured if again.is_wrong else replace(again, clears_state=True)
+            if measured.is_wrong and facts.has_only_lstm_state(job.workload.model):
+                again = _measure(replace(job, workload=replace(job.workload, clears_state=True)))
+                return replace(again, clears_state=True) if again.is_clean else measured
             return measured
     except DeviceError as error:
         return Measurement(device_error=error)
 
 
 def _measure(job: Job) -> Measurement:
-    inferences, outputs = job.workload.inferences, job.workload.outputs
-    traced = leak = ahead = None
+    if job.traced is None:
+        plain, clock_hz = _plain_pass(job, lambda: None)
+        plain, evidence = _judged_by_outputs(job.workload, plain)
+        return Measurement(plain=plain, evidence=evidence, observed_clock_hz=clock_hz)
+
+    workload, finished = job.workload, Future[Pass]()
     with processes.worker_pool(1) as spare:
-        if job.has_spare_core and not job.uses_arena:  # sizing an arena needs the traced pass
-            ahead = spare.submit(_plain_pass, job, None)
-        if job.traced:
-            with _session(job, job.traced) as session:
-                script = Script(inferences[: TIMED + 1], outputs, traces=True)
-                traced = _with_ample_arena(job, session, script)
-                if not traced.is_clean:
-                    diagnosis = _diagnose(job, session, traced) if traced.is_wrong else None
-                    return Measurement(traced, diagnosis=diagnosis)
-                leak = _leak(job, session, traced)
-        plain, clock_hz = ahead.result() if ahead else _plain_pass(job, traced)
-
-    if plain.is_clean:
-        return Measurement(traced, plain, None, leak, clock_hz)
-    if not job.traced or (plain.failure and isinstance(plain.failure.cause, NoAnswerError)):
-        return Measurement(traced, plain)
-    with _session(job, job.traced) as session:
-        return Measurement(traced, plain, _diagnose(job, session, plain))
+        ahead = None
+        if job.has_spare_core:
+            ahead = spare.submit(_plain_pass, job, partial(processes.wait_for, finished))
+        with _session(job, job.traced) as session, checker_for(workload) as checker:
+            distinct = [each for each in workload.inferences if not each.is_repeat]
+            script = Script(distinct, workload.model.outputs, checker)
+            traced = ample_pass(session, script) if job.uses_arena else run_pass(session, script, 0)
+            evidence = checker.evidence() if traced.performed else None
+            if not traced.is_clean:
+                return Measurement(traced, evidence=evidence)
+            finished.set_result(traced)
+            leak = _leak(job, session, traced)
+        plain, clock_hz = ahead.result() if ahead else _plain_pass(job, lambda: traced)
+    return Measurement(traced, _held_to(workload, traced, plain), evidence, leak, clock_hz)
 
 
-def _plain_pass(job: Job, traced: Pass | None) -> tuple[Pass, float | None]:
-    """With the clock that the host observed."""
+def _plain_pass(job: Job, traced: Callable[[], Pass | None]) -> tuple[Pass, float | None]:
+    """Also returns the clock that the host observed. `traced` waits for the judged pass."""
+    workload = job.workload
+    script = Script(workload.inferences, workload.model.outputs)
+
+    def agrees(attempt: Pass) -> bool | None:
+        judged = traced()
+        return None if judged is None else _held_to(workload, judged, attempt).is_clean
+
     with _session(job, job.plain) as session:
-        plain = _with_smallest_arena(job, session, traced)
+        if not job.uses_arena:
+            plain = run_pass(session, replace(script, room=0), 0)
+        elif job.plain.image_id is None:  # a user's project would not report the search's faults
+            plain = ample_pass(session, script)
+        else:
+            plain = tightest_pass(session, script, agrees)
         return plain, observed_clock_hz(session) if plain.is_clean else None
+
+
+def _held_to(workload: Workload, traced: Pass, plain: Pass) -> Pass:
+    """The plain pass, with each inference judged by what the traced image gave for it."""
+    judged, performed = iter(traced.performed), []
+    for inference, each in zip(workload.inferences, plain.performed, strict=False):
+        finding = (traced.performed[TIMED] if inference.is_repeat else next(judged)).finding
+        assert finding is not None
+        mismatch = first_miss("plain", finding.accepted, each.outputs)
+        performed.append(replace(each, finding=Finding(mismatch, finding.max_error, ())))
+    return replace(plain, performed=tuple(performed))
+
+
+def _judged_by_outputs(workload: Workload, plain: Pass) -> tuple[Pass, Evidence | None]:
+    performed = []
+    with checker_for(workload) as checker:
+        checker.restart()
+        for inference, each in zip(workload.inferences, plain.performed, strict=False):
+            checker.predict(inference)
+            performed.append(replace(each, finding=checker.assess(inference, {}, each.outputs)))
+        evidence = checker.evidence() if performed else None
+    return replace(plain, performed=tuple(performed)), evidence
 
 
 @contextlib.contextmanager
@@ -114,59 +154,6 @@ def _session(job: Job, firmware: Firmware) -> Iterator[Session]:
         yield Session(port, firmware, job.reply_timeout, job.step_timeout, reset)
 
 
-def _with_ample_arena(job: Job, session: Session, script: Script) -> Pass:
-    if not job.uses_arena:
-        return run_pass(session, script, 0)
-    free = session.hello.largest_arena
-    first = run_pass(session, script, max(free - _HEAP_BESIDE_ARENA, 0))
-    if _wanted_memory(first):  # it may be the heap that ran out, beside so large an arena
-        second = run_pass(session, script, free // 2)
-        return first if _wanted_memory(second) else second
-    return first
-
-
-def _wanted_memory(attempt: Pass) -> bool:
-    failed = attempt.failure.step if attempt.failure else None
-    return failed is not None and failed.wanted_memory > 0
-
-
-def _with_smallest_arena(job: Job, session: Session, traced: Pass | None) -> Pass:
-    whole = Script(job.workload.inferences, job.workload.outputs)
-    if not job.uses_arena:
-        return run_pass(session, whole, 0)
-    ample = traced or _with_ample_arena(job, session, whole)
-    if not ample.is_clean or ample.setup is None:
-        return ample
-    if job.plain.image_id is None:  # a user's project would not report the search's faults
-        return run_pass(session, whole, ample.arena_size) if traced else ample
-
-    # Too small an arena can hang set-up. The device's own watchdog ends that the same way on
-    # every host. Its period is 2^24 ticks, and an emulated instruction is at most 5 ticks.
-    setup_only = Script((), (), watchdog_periods=2 + (4 * 5 * ample.setup.time >> 24))
-    size = smallest_working(
-        lambda size: run_pass(session, setup_only, size).is_clean,
-        ample.setup.arena_used or 0,
-        ample.arena_size,
-    )
-
-    def matches_ample(attempt: Pass) -> bool:
-        pairs = zip(attempt.performed, ample.performed, strict=False)
-        return attempt.is_clean and all(ours.outputs == theirs.outputs for ours, theirs in pairs)
-
-    tight = run_pass(session, whole, size)
-    if matches_ample(tight) or (tight.failure and isinstance(tight.failure.cause, NoAnswerError)):
-        return tight
-    # Either inference needs more arena than set-up does, or the arena is not the trouble.
-    roomy = run_pass(session, whole, ample.arena_size)
-    if not roomy.is_clean:
-        return roomy
-    ample, watched = roomy, replace(whole, watchdog_periods=setup_only.watchdog_periods)
-    size = smallest_working(
-        lambda size: matches_ample(run_pass(session, watched, size)), size + 1, ample.arena_size
-    )
-    return run_pass(session, whole, size)
-
-
 def _leak(job: Job, session: Session, traced: Pass) -> int | None:
     def least_growth(attempt: Pass) -> int | None:
         live = [each.invoke.heap_live for each in attempt.performed]
@@ -174,16 +161,9 @@ def _leak(job: Job, session: Session, traced: Pass) -> int | None:
         return max(min(growth), 0) if growth else None
 
     suspected = least_growth(traced)
-    if not suspected:
+    if not suspected or len(traced.performed) >= _INFERENCES_FOR_A_LEAK:
         return suspected
     # A table that grows once is no leak, so see whether the growth goes on.
-    unchecked = Inference(job.workload.inferences[TIMED].inputs, is_timed=False)
-    confirmed = least_growth(run_pass(session, Script([unchecked] * 4, ()), traced.arena_size))
+    repeats = [Inference(job.workload.inferences[TIMED].inputs)] * _INFERENCES_FOR_A_LEAK
+    confirmed = least_growth(run_pass(session, Script(repeats, ()), traced.arena_size))
     return suspected if confirmed is None else confirmed
-
-
-def _diagnose(job: Job, session: Session, failed: Pass) -> Pass:
-    count = len(failed.performed) + (failed.failure is not None)
-    inferences = job.workload.inferences[:count]
-    script = Script(inferences, job.workload.outputs, traces=True, captures_last=failed.is_wrong)
-    return _with_ample_arena(job, session, script)

@@ -3,21 +3,22 @@
 import struct
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import serial
 
 from microbench.board.device import DeviceError
+from microbench.check.samples import PERIOD
 from microbench.measure import frames, protocol
 from microbench.measure.link import Link, NoAnswerError
 from microbench.measure.protocol import Command, Hello, Kind, LogText, OperatorCall, Step
-from microbench.model.inputs import PERIOD
 
 _SLOWEST_LINE = 4000  # bytes a second
 _MOST_LOG_TEXTS = 500
 _MOST_CALLS = 1_000_000
 _MOST_RESETS = 4
+_ALL_OPERATORS = 1 << 16
 
 
 class LostEventsError(Exception):
@@ -107,7 +108,7 @@ class Session:
 
     def _hello(self, with_checksum: bool) -> Hello:
         reply = self._request(Command.HELLO, with_checksum)
-        if reply[:4] != struct.pack("<I", protocol.VERSION):
+        if int.from_bytes(reply[:4], "little") not in protocol.VERSIONS:
             raise DeviceError("The board runs another release's harness", "flash it again")
         return Hello.parse(reply)
 
@@ -146,8 +147,13 @@ class Session:
             raise LostEventsError
         return step
 
-    def setup(self, events: Events, arena_size: int, watchdog_periods: int = 0) -> Step:
-        """Load the model, after a reset if the device has run anything."""
+    def setup(
+        self, events: Events, arena_size: int, watchdog_periods: int, room: int | None
+    ) -> Step:
+        """Load the model, after a reset if the device has run anything.
+
+        With a `room`, the heap starts that far from the arena's start, and free memory is painted.
+        """
         for _ in range(_MOST_RESETS):  # an earlier boot's frame can pass for a lost reset's
             if self._is_used:
                 self._request(Command.RESET)
@@ -155,13 +161,31 @@ class Session:
         if self._is_used:
             raise DeviceError("The board ignores resets", "check that SYSRESETREQ restarts it")
         self._is_used = True
-        return self._step(events, Command.SETUP, arena_size, watchdog_periods)
+        return self._step(
+            events,
+            Command.SETUP,
+            arena_size,
+            watchdog_periods,
+            protocol.UNKNOWN if room is None else room,
+        )
 
     def prepare(self, events: Events) -> Step:
         return self._step(events, Command.PREPARE)
 
-    def invoke(self, events: Events, report_calls: bool, capture: range) -> Step:
-        return self._step(events, Command.INVOKE, report_calls, capture.start, capture.stop)
+    def expect(self, checksums: Sequence[int]) -> None:
+        """Name the tensors that the device need not send in the next inference."""
+        data = struct.pack(f"<{len(checksums)}I", *checksums) if self.hello.version > 1 else b""
+        for at in range(0, len(data), protocol.LONGEST_WRITE):
+            self._request(Command.EXPECT, at // 4, data=data[at : at + protocol.LONGEST_WRITE])
+
+    def invoke(self, events: Events, report_calls: bool, captures: bool) -> Step:
+        return self._step(events, Command.INVOKE, report_calls, 0, _ALL_OPERATORS * captures)
+
+    def audit(self) -> tuple[int, int]:
+        """How far from the arena's start the paint was written on, below and above the heap."""
+        return (
+            struct.unpack("<2I", self._request(Command.AUDIT)) if self.hello.version > 1 else (0, 0)
+        )
 
     def wait(self, duration: int) -> int:
         """Have the device count off some of its own time. Returns how much it counted."""

@@ -4,8 +4,6 @@ import math
 
 from microbench.model.graph import Model, Operator, Subgraph
 
-_SATURATING = ("SOFTMAX", "LOGISTIC", "TANH", "ARG_MAX", "ARG_MIN")
-VALUE_KEEPING = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 _STATEFUL = ("VAR_HANDLE", "CIRCULAR_BUFFER")
 
 
@@ -95,19 +93,11 @@ def live_by_operator(model: Model) -> dict[tuple[int, int], int]:
     return live
 
 
-def logit_operators(model: Model) -> tuple[int, ...]:
-    """The operators whose results reach an output only through a softmax or the like.
+def output_slots(model: Model) -> list[int]:
+    """The tensors that the main graph's operators write, in the order that the harness numbers.
 
-    Random inputs drive such a function to its limits, where a wrong network looks right.
+    Every operator's first output comes first, with -1 for one that has none. The others follow.
     """
-    producers = {index: op for op in model.main.operators for index in op.outputs[:1]}
-    found = set()
-    for output in model.main.outputs:
-        operator, saturates = producers.get(output), False
-        while operator and operator.inputs and operator.op in _SATURATING + VALUE_KEEPING:
-            saturates = saturates or operator.op in _SATURATING
-            source = producers.get(operator.inputs[0])
-            operator = source if source and source.index < operator.index else None
-        if operator and saturates:
-            found.add(operator.index)
-    return tuple(sorted(found))
+    operators = model.main.operators
+    first = [operator.outputs[0] if operator.outputs else -1 for operator in operators]
+    return first + [tensor for operator in operators for tensor in operator.outputs[1:]]

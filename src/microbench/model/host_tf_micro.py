@@ -3,9 +3,10 @@
 import importlib.util
 import re
 from dataclasses import dataclass
+from typing import Any
 
+from microbench import host_worker
 from microbench.model.graph import Model
-from microbench.model.reference import HostRunError, run_on_host
 
 _ARENA_SIZE = 256 << 20
 
@@ -17,13 +18,33 @@ class HostVerdict:
     activation_bytes: int | None
 
 
+def has_wheel() -> bool:
+    return importlib.util.find_spec("tflite_micro") is not None
+
+
+def wheel_interpreter(data: bytes, arena_size: int = _ARENA_SIZE) -> Any:
+    """It can crash on a damaged model, so call this only in a host worker."""
+    from tflite_micro.python.tflite_micro import runtime
+
+    return runtime.Interpreter.from_bytes(data, arena_size=arena_size)
+
+
+def _set_up_and_run(data: bytes) -> None:
+    """The wheel prints its arena's split, or its refusal."""
+    interpreter = wheel_interpreter(data)
+    interpreter.print_allocations()
+    interpreter.invoke()
+
+
 def ask_tf_micro(model: Model) -> HostVerdict | None:
     """None without the wheel, and for a model that is not tflite."""
-    if model.format != "tflite" or importlib.util.find_spec("tflite_micro") is None:
+    if model.format != "tflite" or not has_wheel():
         return None
     try:
-        _, printed = run_on_host("tf-micro", (model.data, _ARENA_SIZE), timeout=60)
-    except HostRunError as error:
+        with host_worker.lease() as worker:
+            worker.call(_set_up_and_run, model.data, timeout=60)
+            printed = worker.printed()
+    except host_worker.HostRunError as error:
         said = [line.strip().rstrip(".") for line in error.printed.splitlines()]
         said = [line for line in said if line and not line.startswith("[Recording")]
         return HostVerdict(False, "; ".join(said[:2])[:300] or str(error), None)

@@ -8,10 +8,10 @@ from pathlib import Path
 import serial
 
 from microbench.board.qemu import Qemu
+from microbench.check.workload import TIMED
 from microbench.image.build import Image
 from microbench.image.symbols import Symbols
 from microbench.image.toolchain import Toolchain
-from microbench.measure.workload import TIMED
 from microbench.profiling import plugin
 from microbench.profiling.disassembly import Instruction, disassemble
 

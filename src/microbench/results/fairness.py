@@ -2,34 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 from microbench.results.schema import ResultWarning, Run
 
-# The field of BuildInfo, what to call it, and why it matters.
+# The field of RuntimeInfo, what to call it, and why it matters.
 _PROPERTIES = (
-    ("asserts", "asserts", "Asserts can slow a runtime enough to reverse the winner"),
-    ("kernels", "kernels", "Optimised kernels can be many times faster"),
-    ("core", "core", "A build for a lesser core leaves instructions unused"),
-    ("float_abi", "float ABI", "Soft float is many times slower than an FPU"),
-    ("compiler", "compiler", "Compilers differ in speed and size"),
-    ("optimisation", "optimisation goal", "It trades time against flash"),
+    ("build.asserts", "asserts", "Asserts can slow a runtime enough to reverse the winner"),
+    ("build.kernels", "kernels", "Optimised kernels can be many times faster"),
+    ("build.core", "core", "A build for a lesser core leaves instructions unused"),
+    ("build.float_abi", "float ABI", "Soft float is many times slower than an FPU"),
+    ("build.compiler", "compiler", "Compilers differ in speed and size"),
+    ("build.optimisation", "optimisation goal", "It trades time against flash"),
+    ("libc", "C library", "Its allocator and routines count in time, RAM and flash"),
 )
 
 
 def build_properties(run: Run) -> dict[str, str]:
     """Those that can decide a comparison, as far as the library shows them."""
-    values = {label: getattr(run.runtime.build, field) for field, label, _ in _PROPERTIES}
+    values = {label: attrgetter(field)(run.runtime) for field, label, _ in _PROPERTIES}
     words = {True: "on", False: "off"}
     return {label: words.get(value, value) for label, value in values.items() if value is not None}
+
+
+def has_other_inputs(run: Run, table: Sequence[Run]) -> bool:
+    """Time depends on the input, so only runs with the inputs of the table's first are ranked."""
+    digests = (each.check.inputs_sha256 for each in table)
+    return run.check.inputs_sha256 not in (None, next(filter(None, digests), None))
 
 
 def audit(runs: Sequence[Run]) -> list[ResultWarning]:
     """One warning for each property that differs among the runtimes ranked on a board."""
     tables: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
-        if run.time.inference is not None and run.runtime.adapter != "baseline":
-            tables[run.model.sha256, run.board.name].append(run)
-    return [warning for table in tables.values() for warning in _differences(table)]
+        tables[run.model.sha256, run.board.name].append(run)
+    warnings = []
+    for table in tables.values():
+        timed = [run for run in table if run.time.inference is not None]
+        warnings += _differences([run for run in timed if run.runtime.adapter != "baseline"])
+        if others := [run for run in timed if has_other_inputs(run, table)]:
+            warnings.append(_other_inputs(others))
+    return warnings
+
+
+def _other_inputs(runs: list[Run]) -> ResultWarning:
+    names = (run.runtime.name + " (stored)" * run.stored for run in runs)
+    message = (
+        f"{', '.join(dict.fromkeys(names))} ran on other inputs, so that time is not ranked. "
+        "Measure with the same --seed or --input to compare it."
+    )
+    model, board = runs[0].model.name, runs[0].board.name
+    return ResultWarning(code="other_inputs", message=message, model=model, board=board)
 
 
 def _differences(runs: list[Run]) -> list[ResultWarning]:

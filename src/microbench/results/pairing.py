@@ -23,6 +23,7 @@ _CONDITIONS = {
     "time.unit": "another unit",
     "runtime.build.compiler": "another compiler",
     "runtime.toolchain": "another compiler",
+    "runtime.libc": "another C library",
     "board.core": "another core",
     "board.clock_hz": "another clock",
     "board.wait_states": "other wait states",

@@ -144,6 +144,10 @@ class Check(Struct, frozen=True, kw_only=True):
     """None when the user gave the inputs."""
     inputs_sha256: str | None = None
     first_wrong_operator: WrongOperator | None = None
+    operators_checked: int | None = None
+    """How many operators were judged on their own inputs."""
+    further_inputs: int | None = None
+    """Inputs added to tell right from wrong. `inputs` and `inputs_sha256` leave them out."""
 
 
 class Limit(Struct, frozen=True, kw_only=True):

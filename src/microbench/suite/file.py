@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from microbench.board.catalogue import Board, find_board
+from microbench.check.workload import check_feedable
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.measure.workload import check_feedable
 from microbench.model.load import find_model, load_model
 from microbench.quantities import parse_size
 from microbench.results.schema import Status

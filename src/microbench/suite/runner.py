@@ -16,9 +16,9 @@ from microbench.cases.case import Case, Options
 from microbench.cases.conclusion import Outcome, model_info
 from microbench.cases.planning import collect
 from microbench.cases.running import Progress, Workloads, run_case
-from microbench.measure.check import Tolerance
+from microbench.check.bounds import Tolerance
+from microbench.check.workload import Given
 from microbench.measure.sequence import Job, Measurement, measure
-from microbench.measure.workload import Given
 from microbench.model.graph import Model
 from microbench.model.load import load_model
 from microbench.results.schema import BoardInfo, Result, ResultWarning, Run, RuntimeInfo, Time

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.operators import line_up
 from microbench.reports.words import listed, ratio
+from microbench.results.fairness import has_other_inputs
 from microbench.results.schema import Run
 from microbench.results.statistics import times_differ
 
@@ -27,8 +28,9 @@ def findings(comparison: Comparison) -> tuple[str, ...]:
 
 def closest_rivals(ranked: Ranked) -> Ranked:
     """The two fastest interpreters, or failing that the two fastest runtimes. Faster first."""
+    runs = [run for _, run in ranked]
     timed = sorted(
-        (pair for pair in ranked if pair[1].time.inference),
+        (pair for pair in ranked if pair[1].time.inference and not has_other_inputs(pair[1], runs)),
         key=lambda pair: pair[1].time.inference or 0,
     )
     interpreters = [pair for pair in timed if pair[1].runtime.adapter != "baseline"]

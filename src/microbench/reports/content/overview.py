@@ -13,7 +13,7 @@ from microbench.reports.content.ranking import (
     unranked,
 )
 from microbench.reports.tables import Cell, Row, Table, Tone, filled, words
-from microbench.reports.words import sentence, three_digits
+from microbench.reports.words import plural, sentence, three_digits
 from microbench.results.names import metric_title
 from microbench.results.schema import Run
 
@@ -54,6 +54,12 @@ def _identity(runs: Runs) -> Iterator[Row]:
     yield Row("Version", tuple(words(run.runtime.version) for run in runs))
     yield Row("Build", tuple(words(_build(run)) for run in runs))
     yield Row("Status", tuple(words(run.status, _status_tone(run)) for run in runs))
+    yield Row("checked", tuple(words(_checked(run)) for run in runs), 1)
+
+
+def _checked(run: Run) -> str | None:
+    count = run.check.operators_checked
+    return None if count is None else plural(count, "operator") if count else "outputs only"
 
 
 def _build(run: Run) -> str:

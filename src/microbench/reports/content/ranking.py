@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from microbench.reports.tables import Cell
 from microbench.reports.words import ratio
+from microbench.results.fairness import has_other_inputs
 from microbench.results.names import METRICS
 from microbench.results.schema import Run
 from microbench.results.statistics import times_differ
@@ -28,13 +29,17 @@ def unranked(runs: Sequence[Run], values: Values) -> tuple[Cell, ...]:
     )
 
 
-def ranked(runs: Sequence[Run], values: Values, tied: Tied | None = None) -> tuple[Cell, ...]:
+def ranked(
+    runs: Sequence[Run], values: Values, tied: Tied | None = None, *, is_time: bool = False
+) -> tuple[Cell, ...]:
     """The least figure is marked as best, and the others get their ratio to it."""
     cells = list(unranked(runs, values))
     rivals = {
         column: value
         for column, value in enumerate(values)
-        if value is not None and runs[column].status == "ok"
+        if value is not None
+        and runs[column].status == "ok"
+        and not (is_time and has_other_inputs(runs[column], runs))
     }
     if len(rivals) < 2:
         return tuple(cells)
@@ -54,7 +59,8 @@ def ranked_metric(runs: Sequence[Run], metric: str) -> tuple[Cell, ...]:
     def tied(first: int, second: int) -> bool:
         return metric == "time" and not times_differ(runs[first].time, runs[second].time)
 
-    return ranked(runs, [METRICS[metric](run) for run in runs], tied)
+    values = [METRICS[metric](run) for run in runs]
+    return ranked(runs, values, tied, is_time=metric == "time")
 
 
 def ranked_times(runs: Sequence[Run], values: Values) -> tuple[Cell, ...]:
@@ -68,4 +74,4 @@ def ranked_times(runs: Sequence[Run], values: Values) -> tuple[Cell, ...]:
         gap = abs((values[first] or 0) - (values[second] or 0))
         return gap <= max(noise(first), noise(second))
 
-    return ranked(runs, values, tied)
+    return ranked(runs, values, tied, is_time=True)

@@ -1,0 +1,83 @@
+"""The values that a tensor may take, and how far a device's are from them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from microbench.model.graph import Array
+
+
+def short_number(size: float) -> str:
+    return f"{size:.0f}" if 100 <= size < 1e9 else f"{size:.3g}"
+
+
+def magnitudes(array: Array) -> Array:
+    """Absolute values in double precision, with 0 for those that are not finite."""
+    sizes: Array = np.abs(_widened(array))
+    return np.where(np.isfinite(array), sizes, 0)
+
+
+def distances(actual: Array, expected: Array) -> Array:
+    """By element. Two NaNs agree, and a NaN is infinitely far from any number."""
+    got, want = _widened(actual), _widened(expected)
+    if expected.dtype.kind not in "fc":
+        return np.asarray(np.abs(got - want))
+    gaps = np.abs(got - want)
+    return np.where(np.isnan(gaps), np.where(np.isnan(got) & np.isnan(want), 0, math.inf), gaps)
+
+
+def _widened(array: Array) -> Array:
+    if array.dtype.kind == "c":
+        return array.astype(np.complex128)
+    if array.dtype.kind != "f":
+        return array.astype(np.float64)
+    # Kernels differ in whether an overflow stops at the largest float or goes on to infinity.
+    largest = min(float(np.finfo(array.dtype).max), 1e300)
+    with np.errstate(invalid="ignore"):  # garbage can hold a signalling NaN
+        return np.asarray(np.clip(array.astype(np.float64), -largest, largest))
+
+
+@dataclass(frozen=True)
+class Miss:
+    """The element that is furthest beyond its bounds."""
+
+    error: float
+    allowed: float
+
+
+@dataclass(frozen=True)
+class Bounds:
+    expected: Array = field(repr=False)
+    allowed: Array | float
+    """How far each element may be off: in steps, if it is quantized."""
+
+    def miss(self, actual: Array) -> Miss | None:
+        if actual is self.expected:
+            return None
+        errors = distances(actual.reshape(self.expected.shape), self.expected)
+        beyond = errors > self.allowed
+        if not beyond.any():
+            return None
+        worst = np.argmax(np.where(beyond, errors, 0))
+        allowed = np.broadcast_to(self.allowed, errors.shape)
+        return Miss(float(errors.flat[worst]), float(allowed.flat[worst]))
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The user's: an element may be off by atol + rtol * |its value|."""
+
+    atol: float = 0
+    rtol: float = 0
+
+    @classmethod
+    def chosen(cls, atol: float | None, rtol: float | None) -> "Tolerance | None":
+        return None if atol is None and rtol is None else cls(atol or 0, rtol or 0)
+
+    def around(self, expected: Array) -> Bounds:
+        return Bounds(expected, self.atol + self.rtol * magnitudes(expected))
+
+    def __str__(self) -> str:
+        terms = {"": self.atol, " x |value|": self.rtol}
+        return " + ".join(short_number(size) + of for of, size in terms.items() if size) or "0"

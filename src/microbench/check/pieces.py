@@ -1,0 +1,172 @@
+"""A model cut into pieces that the host can run on any inputs: as a rule, one for each operator."""
+
+import copy
+import functools
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
+
+from microbench.model.circle import pack, unpack
+from microbench.model.graph import NUMPY_TYPES, Model, Operator, Tensor
+
+RESOURCE_OPERATORS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
+_TFLITE_VERSION = 3  # ONE's own tools write 0, which LiteRT refuses
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    operators: tuple[Operator, ...]
+    inputs: tuple[int, ...]
+    """The tensors that it reads, without constants and its own state."""
+    outputs: tuple[int, ...]
+    is_stateful: bool
+
+    @property
+    def operator(self) -> Operator | None:
+        """None for a whole graph that could not be cut."""
+        return self.operators[0] if len(self.operators) == 1 else None
+
+    def __str__(self) -> str:
+        return str(self.operator or "the graph")
+
+
+def cut(model: Model, subgraph: int = 0) -> list[Piece]:
+    graph = model.subgraphs[subgraph]
+    if subgraph == 0 and not _can_be_cut(model):
+        return [Piece(graph.operators, graph.inputs, graph.outputs, is_stateful=True)]
+    written = {*graph.inputs, *(index for each in graph.operators for index in each.outputs)}
+    return [
+        Piece(
+            (operator,),
+            tuple(dict.fromkeys(index for index in operator.inputs if index in written)),
+            operator.outputs,
+            is_stateful=operator.is_custom
+            or operator.op in RESOURCE_OPERATORS
+            or _calls_subgraphs(operator)
+            or any(tensor.is_variable for tensor in model.inputs_of(operator)),
+        )
+        for operator in graph.operators
+    ]
+
+
+def _calls_subgraphs(operator: Operator) -> bool:
+    return any(option.endswith("SubgraphIndex") for option in operator.options)
+
+
+def _can_be_cut(model: Model) -> bool:
+    """State that operators share, and values that are no arrays, cannot cross between pieces."""
+    main = model.main
+    initialisers = {each.options.get("initSubgraphIndex") for each in main.operators}
+    variables = Counter(
+        index
+        for operator in main.operators
+        for index in set(operator.inputs)
+        if index >= 0 and main.tensors[index].is_variable
+    )
+    return (
+        max(variables.values(), default=0) <= 1
+        and all(
+            tensor.dtype in NUMPY_TYPES or operator.op == "VAR_HANDLE"
+            for operator in main.operators
+            for tensor in model.outputs_of(operator)
+        )
+        and all(
+            operator.subgraph == 0 or operator.subgraph in initialisers
+            for operator in model.operators()
+            if operator.op in RESOURCE_OPERATORS
+        )
+    )
+
+
+class PieceWriter:
+    """Writes each piece of a model as a .tflite file of its own."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @functools.cached_property
+    def _tables(self) -> Any:
+        return unpack(self._model.data)
+
+    def custom_options(self, operator: Operator) -> Any:
+        entry = self._tables.subgraphs[operator.subgraph].operators[operator.index]
+        return flexbuffers.Loads(bytes(entry.customOptions))
+
+    def write(self, piece: Piece, of_magnitudes: bool = False) -> bytes:
+        """With `of_magnitudes`, its constants lose their signs and it has no activation."""
+        tables = schema.ModelT()
+        tables.version, tables.buffers, tables.operatorCodes = (
+            _TFLITE_VERSION,
+            [schema.BufferT()],
+            [],
+        )
+        number = piece.operators[0].subgraph
+        graph = self._graph(
+            tables, number, piece.operators, piece.inputs, piece.outputs, of_magnitudes
+        )
+        tables.subgraphs = [graph]
+        if any(map(_calls_subgraphs, piece.operators)):
+            tables.subgraphs += [
+                self._graph(tables, number, called.operators, called.inputs, called.outputs, False)
+                for number, called in enumerate(self._model.subgraphs)
+                if number
+            ]
+        return pack(tables, b"TFL3")
+
+    def _graph(
+        self,
+        tables: Any,
+        number: int,
+        operators: tuple[Operator, ...],
+        inputs: tuple[int, ...],
+        outputs: tuple[int, ...],
+        of_magnitudes: bool,
+    ) -> Any:
+        """Also adds the buffers and operator codes that the graph needs to `tables`."""
+        source, graph = self._tables.subgraphs[number], schema.SubGraphT()
+        places: dict[int, int] = {}
+
+        def placed(indices: Any) -> list[int]:
+            listed = () if indices is None else map(int, indices)
+            return [places.setdefault(index, len(places)) if index >= 0 else -1 for index in listed]
+
+        graph.inputs, graph.outputs, graph.operators = placed(inputs), placed(outputs), []
+        for operator in operators:
+            entry = copy.copy(source.operators[operator.index])
+            entry.inputs, entry.outputs = placed(entry.inputs), placed(entry.outputs)
+            entry.intermediates = placed(entry.intermediates) or None
+            code = self._tables.operatorCodes[entry.opcodeIndex]
+            if code not in tables.operatorCodes:
+                tables.operatorCodes.append(code)
+            entry.opcodeIndex = tables.operatorCodes.index(code)
+            if of_magnitudes and hasattr(entry.builtinOptions, "fusedActivationFunction"):
+                entry.builtinOptions = copy.copy(entry.builtinOptions)
+                entry.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.NONE
+            graph.operators.append(entry)
+        known = self._model.subgraphs[number].tensors
+        graph.tensors = [
+            _copied(tables, source.tensors[index], known[index], of_magnitudes) for index in places
+        ]
+        return graph
+
+
+def _copied(tables: Any, table: Any, tensor: Tensor, of_magnitudes: bool) -> Any:
+    table = copy.copy(table)
+    table.buffer = 0
+    if tensor.data is not None and not tensor.is_variable:
+        data = tensor.data
+        if of_magnitudes and tensor.dtype in ("float32", "int8"):
+            values = np.frombuffer(data, tensor.dtype)
+            data = np.abs(np.maximum(values, -127) if tensor.dtype == "int8" else values).tobytes()
+        table.buffer = len(tables.buffers)
+        tables.buffers.append(schema.BufferT())
+        tables.buffers[-1].data = np.frombuffer(data, np.uint8)
+    if table.quantization and len(tensor.shape) == 1:
+        # person_detect gives its biases an axis that they lack, which only LiteRT minds.
+        table.quantization = copy.copy(table.quantization)
+        table.quantization.quantizedDimension = 0
+    return table

@@ -1,0 +1,234 @@
+"""What each piece of a model should compute, by LiteRT's reference kernels. It runs in a worker."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from microbench.check.pieces import RESOURCE_OPERATORS, Piece, PieceWriter, cut
+from microbench.model import host_tf_micro
+from microbench.model.flatbuffer import DAMAGE
+from microbench.model.graph import Array, Model, Operator, Tensors
+
+NAME = "LiteRT reference kernels"
+
+Kernel = Callable[[Sequence[Array]], Tensors]
+Substitute = Callable[[int, Array | None], Array | None]
+"""Is given a tensor and its computed value, and returns the value that later pieces read."""
+
+
+class NoReferenceError(Exception):
+    """The host cannot run a piece, or not on these inputs. The text is the interpreter's reason."""
+
+
+@dataclass
+class Walk:
+    """One inference on the host, piece by piece."""
+
+    values: dict[int, Array]
+    """By tensor, what the pieces read."""
+    computed: dict[int, Array] = field(default_factory=dict)
+    """By tensor, what the pieces made of that."""
+    refusals: dict[Piece, str] = field(default_factory=dict)
+
+
+class Reference:
+    """A model's pieces, and the interpreters of those that keep no state."""
+
+    def __init__(self, model: Model, refusal: str | None = None) -> None:
+        """With a `refusal` it runs nothing, and is safe to use outside a worker."""
+        self.model = model
+        self.pieces = cut(model)
+        self.refusal = refusal
+        self.writer = PieceWriter(model)
+        self._files: dict[Piece, bytes] = {}
+        self._kernels: dict[tuple[Piece, bool], Kernel] = {}
+        self._from_wheel: dict[str, None] = {}
+
+    @property
+    def name(self) -> str:
+        wheel = f", and tf-micro's host wheel for {', '.join(self._from_wheel)}"
+        return NAME + (wheel if self._from_wheel else "")
+
+    def shared_kernel(self, piece: Piece, of_magnitudes: bool = False) -> Kernel:
+        if (piece, of_magnitudes) not in self._kernels:
+            self._kernels[piece, of_magnitudes] = self.new_kernel(piece, of_magnitudes)
+        return self._kernels[piece, of_magnitudes]
+
+    def new_kernel(self, piece: Piece, of_magnitudes: bool = False) -> Kernel:
+        if self.refusal is not None:
+            return _refusing(self.refusal)
+        try:
+            data = self._files.get(piece) or self.writer.write(piece, of_magnitudes)
+            if piece.is_stateful:
+                self._files[piece] = data
+            try:
+                return _litert_kernel(data)
+            except (ValueError, RuntimeError):
+                if kernel := _wheel_kernel(self.model, piece, data):
+                    self._from_wheel[piece.operator.op if piece.operator else "the graph"] = None
+                    return kernel
+                raise
+        except (*DAMAGE, RuntimeError) as error:
+            return _refusing(str(error))
+
+
+def _refusing(reason: str) -> Kernel:
+    def refuse(inputs: Sequence[Array]) -> Tensors:
+        raise NoReferenceError(reason)
+
+    return refuse
+
+
+def _litert_kernel(data: bytes) -> Kernel:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    interpreter = Interpreter(
+        model_content=data,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
+    interpreter.allocate_tensors()
+    shapes = {each["index"]: tuple(each["shape"]) for each in interpreter.get_input_details()}
+    outputs = [each["index"] for each in interpreter.get_output_details()]
+
+    def run(inputs: Sequence[Array]) -> Tensors:
+        try:
+            given = dict(zip(shapes, inputs, strict=True))
+            for index, array in given.items():
+                if shapes[index] != array.shape:  # the file's shapes can be stale behind a WHILE
+                    interpreter.resize_tensor_input(index, array.shape)
+                    interpreter.allocate_tensors()
+                    shapes[index] = array.shape
+            for index, array in given.items():
+                interpreter.set_tensor(index, array)
+            interpreter.invoke()
+            return tuple(np.asarray(interpreter.get_tensor(index)) for index in outputs)
+        except (ValueError, RuntimeError) as error:
+            raise NoReferenceError(str(error)) from None
+
+    return run
+
+
+def _wheel_kernel(model: Model, piece: Piece, data: bytes) -> Kernel | None:
+    if not host_tf_micro.has_wheel():
+        return None
+    tensors = (t for op in piece.operators for t in (*model.inputs_of(op), *model.outputs_of(op)))
+    # Room for its tensors several times over, since a kernel may keep tables and scratch.
+    arena_size = (1 << 20) + 8 * sum(tensor.size for tensor in tensors)
+    try:
+        interpreter = host_tf_micro.wheel_interpreter(data, arena_size)
+    except (ValueError, RuntimeError):
+        return None
+
+    def run(inputs: Sequence[Array]) -> Tensors:
+        try:
+            for position, array in enumerate(inputs):
+                interpreter.set_input(array, position)
+            interpreter.invoke()
+            return tuple(np.array(interpreter.get_output(i)) for i in range(len(piece.outputs)))
+        except (ValueError, RuntimeError) as error:
+            raise NoReferenceError(str(error)) from None
+
+    return run
+
+
+class Evaluator:
+    """Follows a sequence of inferences, keeping the model's state from one to the next."""
+
+    def __init__(self, reference: Reference, clears_state: bool = False) -> None:
+        self._reference = reference
+        self._clears_state = clears_state
+        self._stateful: dict[Piece, Kernel] = {}
+        self._variables: dict[bytes, Array] = {}
+        self._initialised: set[int] = set()
+
+    def walk(
+        self, inputs: Tensors, substitute: Substitute | None = None, like: Walk | None = None
+    ) -> Walk:
+        """Pieces that read the very arrays that they read in `like` are not run again."""
+        if self._clears_state:
+            self._stateful.clear()
+        walk = Walk(dict(zip(self._reference.model.main.inputs, inputs, strict=True)))
+        for piece in self._reference.pieces:
+            if all(tensor in walk.values for tensor in piece.inputs):
+                try:
+                    walk.computed |= self._results(piece, walk.values, like)
+                except NoReferenceError as error:
+                    walk.refusals[piece] = " ".join(str(error).split())[:200].rstrip(".")
+            for tensor in piece.outputs:
+                computed = walk.computed.get(tensor)
+                value = substitute(tensor, computed) if substitute else computed
+                if value is not None:
+                    walk.values[tensor] = value
+        return walk
+
+    def _results(
+        self, piece: Piece, values: Mapping[int, Array], like: Walk | None
+    ) -> dict[int, Array]:
+        if piece.operator and piece.operator.op in RESOURCE_OPERATORS:
+            return self._use_variable(piece.operator, values)
+        if piece.is_stateful:
+            if piece not in self._stateful:
+                self._stateful[piece] = self._reference.new_kernel(piece)
+            kernel = self._stateful[piece]
+        else:
+            if like and all(values[tensor] is like.values.get(tensor) for tensor in piece.inputs):
+                with contextlib.suppress(KeyError):
+                    return {tensor: like.computed[tensor] for tensor in piece.outputs}
+            kernel = self._reference.shared_kernel(piece)
+        results = kernel([values[tensor] for tensor in piece.inputs])
+        return dict(zip(piece.outputs, results, strict=True))
+
+    def _use_variable(self, operator: Operator, values: Mapping[int, Array]) -> dict[int, Array]:
+        """Resource variables are kept here, since the operators that share one are cut apart."""
+        model = self._reference.model
+        if operator.op == "VAR_HANDLE":
+            name = repr((operator.options.get("container"), operator.options.get("sharedName")))
+            return {operator.outputs[0]: np.array(name)}
+        if operator.op == "CALL_ONCE":
+            subgraph = operator.options["initSubgraphIndex"]
+            if subgraph not in self._initialised:
+                self._initialised.add(subgraph)
+                inner: dict[int, Array] = {}
+                for piece in cut(model, subgraph):
+                    inner |= self._results(piece, inner, None)
+            return {}
+        variable = values[operator.inputs[0]].tobytes()
+        if operator.op == "ASSIGN_VARIABLE":
+            source = model.inputs_of(operator)[1]
+            is_constant = source.data is not None
+            value = source.array(source.data or b"") if is_constant else values[operator.inputs[1]]
+            self._variables[variable] = value
+            return {}
+        if variable not in self._variables:
+            raise NoReferenceError("a variable is read before it is given a value")
+        return {operator.outputs[0]: self._variables[variable]}
+
+
+_last: Reference | None = None
+
+
+def reference_for(model: Model) -> Reference:
+    """The last one is kept, since a worker's next job is most often for the same model."""
+    global _last
+    if _last is None or _last.model.data != model.data:
+        _last = Reference(model)
+    return _last
+
+
+def outputs_of(model: Model, walk: Walk) -> Tensors | None:
+    """None unless the walk gave every output, in the size that the file states."""
+    outputs = []
+    for index, tensor in zip(model.main.outputs, model.outputs, strict=True):
+        is_constant = index not in walk.values and tensor.data is not None
+        value = (
+            tensor.array((tensor.data or b"")[: tensor.size])
+            if is_constant
+            else walk.values.get(index)
+        )
+        if value is None or value.nbytes != tensor.size:
+            return None
+        outputs.append(value.reshape(tensor.shape))
+    return tuple(outputs)
