@@ -5,6 +5,7 @@ do. Run it on an idle machine.
 """
 
 import compileall
+import functools
 import os
 import statistics
 import subprocess
@@ -31,6 +32,8 @@ from microbench.runtimes.selection import select_runtimes
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from model_builder import dense_chain
 
+ROOT = Path(__file__).absolute().parents[1]
+FIRST_RELEASE = "f853d2e"
 REAL = ("tf-micro", "luci-interpreter", "onert-micro")
 
 Row = tuple[str, float, float, str]
@@ -43,11 +46,27 @@ class Cost:
     megabytes: float
 
 
-def command(*arguments: object) -> Cost:
+@functools.cache
+def first_release() -> dict[str, str]:
+    """The environment that runs the first release in place of this one, with a cache of its own."""
+    folder = Path(tempfile.mkdtemp(dir=".")).absolute()
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", FIRST_RELEASE])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    compileall.compile_dir(folder / "src", quiet=1)
+    return {"PYTHONPATH": str(folder / "src"), "MICROBENCH_CACHE": str(folder / "cache")}
+
+
+def command(*arguments: object, environment: dict[str, str] | None = None) -> Cost:
     """The memory is that of the largest process, compilers and emulators included."""
     started = time.perf_counter()
     words = [sys.executable, "-m", "microbench", *map(str, arguments)]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        words,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | (environment or {}),
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{' '.join(words)} failed: {process.communicate()[1]}")
@@ -113,6 +132,24 @@ def large() -> Iterator[Row]:
     yardstick = median_of(3, lambda: bare_inference(case_of(model, "onert-micro")))
     whole = median_of(3, lambda: command("compare", model, *selecting("onert-micro")).seconds)
     yield "vww_96_int8 on onert-micro / one bare inference (s)", whole, yardstick, "<= 6"
+
+
+def check() -> Iterator[Row]:
+    model = Path(os.environ["MICROBENCH_TEST_MODELS"], "public/vww_96_int8.tflite")
+    for names in (
+        ("baseline",),
+        ("tf-micro",),
+        ("onert-micro",),
+        ("baseline", "tf-micro", "onert-micro"),
+    ):
+        arguments = ("compare", model, *selecting(*names))
+        # They take turns, since a machine's speed drifts. The first turn fills the caches.
+        turns = [
+            [command(*arguments, environment=each).seconds for each in ({}, first_release())]
+            for _ in range(6)
+        ]
+        now, before = (statistics.median(times[1:]) for times in zip(*turns, strict=True))
+        yield f"vww on {', '.join(names)} / first release (s)", now, before, "<= 1.5"
 
 
 def profile() -> Iterator[Row]:
@@ -181,8 +218,10 @@ def report() -> Iterator[Row]:
     yield "HTML report of 1,000 / 100 runs (s)", *times, "<= 10"
 
 
-CASES = {each.__name__: each for each in (small, large, profile, operators, cases, jobs, report)}
-NEED_REAL_RUNTIMES = ("small", "large", "profile")
+CASES = {
+    each.__name__: each for each in (small, large, check, profile, operators, cases, jobs, report)
+}
+NEED_REAL_RUNTIMES = ("small", "large", "check", "profile")
 
 
 def main(names: list[str]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from microbench.check.bounds import Bounds, Miss
 from microbench.model.graph import Array, Operator, Tensors
 
-_LEAST_LEAN = 0.15
+_LEAST_LEAN = 0.1
 """The share of elements that must be off in one direction. Correct kernels reach 9%, by rounding
 twice, and truncating moves half."""
 _SURE_DEVIATIONS = 2

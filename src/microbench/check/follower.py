@@ -42,13 +42,17 @@ class Follower:
         self._reference = reference
         self._evaluator = Evaluator(reference, clears_state)
         self._trials = [Evaluator(reference, clears_state) for _ in range(_TRIALS)]
+        self._inferences = 0
         self._random = np.random.RandomState(0)  # the one generator that NumPy never changes
 
     def follow(self, inputs: Tensors, shown: Mapping[int, Array], like: Walk) -> Followed:
         reference, model = self._reference, self._reference.model
+        self._inferences += 1
         walk = self._evaluator.walk(inputs, partial(_shown_or_computed, shown), like)
         own = {
-            tensor: tolerances.allowed_error(reference, piece, walk.values, tensor, expected)
+            tensor: tolerances.allowed_error(
+                reference, piece, walk.values, tensor, expected, self._inferences
+            )
             for piece in reference.pieces
             for tensor in piece.outputs
             if (expected := walk.computed.get(tensor)) is not None

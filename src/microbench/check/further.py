@@ -37,8 +37,11 @@ def choose_further(
         return []
     drawn = [further_sample(model, seed, kind) for kind in KINDS]
     candidates = [(inputs, found) for inputs in drawn if (found := answer(inputs)) is not None]
-    if not candidates:  # operators may still be judged, or the outputs be seen to change
-        return drawn[:wanted]
+    if not candidates:  # some operators may still be judged, or the outputs be seen to change
+        has_integers = any(
+            tensor.dtype[-2:] in ("32", "64") and "int" in tensor.dtype for tensor in model.inputs
+        )
+        return drawn[: 1 if has_integers else wanted]  # only the first is safe as indices
     if wanted >= len(candidates):
         return [inputs for inputs, _ in candidates]
 

@@ -78,8 +78,12 @@ def _as_type(tensor: Tensor, signal: Array, kind: Kind) -> Array:
     dtype, gain = np.dtype(tensor.dtype), _GAINS.get(kind, 1)
     if dtype.kind in "fc":
         return np.asarray(signal * gain, dtype)
-    if dtype.kind == "b" or dtype.itemsize > 2:
+    if dtype.kind == "b" or (dtype.itemsize > 2 and kind in ("smooth", "quiet")):
         return np.asarray(signal > 0, dtype)
+    if dtype.itemsize > 2:  # if they are indices, the reference will refuse these
+        return np.asarray(
+            np.ceil((signal if dtype.kind == "i" else abs(signal)) * 10 * gain), dtype
+        )
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     centre = (low + high + 1) // 2
     if tensor.quantization and (kind == "quiet" or "positive" in kind):

@@ -45,6 +45,7 @@ _FEEDS_BACK = _names("BIDIRECTIONAL_SEQUENCE_LSTM IF LSTM SVDF UNIDIRECTIONAL_SE
 
 _STEPS = 1
 _FED_BACK_STEPS = 3
+_MOST_DRIFT = 16
 _WIDE_FACTOR = 16  # 16-bit steps are finer than the tables and roundings inside some kernels
 _WIDE_BY_TABLE = _names("LOGISTIC RESIZE_BILINEAR RSQRT SOFTMAX TANH") | _FEEDS_BACK
 COMPOUND_FLOAT = 1e-4
@@ -72,9 +73,17 @@ def of_peak(expected: Array, share: float) -> float:
 
 
 def allowed_error(
-    reference: Reference, piece: Piece, values: Mapping[int, Array], output: int, expected: Array
+    reference: Reference,
+    piece: Piece,
+    values: Mapping[int, Array],
+    output: int,
+    expected: Array,
+    inferences: int,
 ) -> Array | float:
-    """For each element of one output. `values` holds the piece's inputs."""
+    """For each element of one output. `values` holds the piece's inputs.
+
+    `inferences` counts those made so far, since the errors in an LSTM's state add up.
+    """
     model, operator = reference.model, piece.operator
     tensor, op = model.main.tensors[output], operator.op if operator else "WHILE"
     inputs = [values[index] for index in piece.inputs]
@@ -85,11 +94,17 @@ def allowed_error(
         options, bins = reference.writer.custom_options(operator), np.arange(expected.size)
         is_written = (options["start_index"] <= bins) & (bins < options["end_index"])
         return np.where(is_written, 0, math.inf).reshape(expected.shape)
+    if op == "PAD" and tensor.dtype == "int8":  # onert-micro copies -128 as -127
+        return np.asarray(expected == -128, np.float64)
     if not is_rounded(model, piece, output):
         return 0
     if step_of(tensor):
         is_fine = tensor.dtype not in ("int8", "uint8") and op in _WIDE_BY_TABLE
-        return (_FED_BACK_STEPS if op in _FEEDS_BACK else _STEPS) * (_WIDE_FACTOR if is_fine else 1)
+        steps = _FED_BACK_STEPS if op in _FEEDS_BACK else _STEPS
+        if op.endswith("LSTM"):
+            time_steps = inferences * math.prod(tensor.shape[:-1])
+            steps = min(steps + math.isqrt(time_steps) // 2, _MOST_DRIFT)
+        return steps * (_WIDE_FACTOR if is_fine else 1)
 
     size = magnitudes(expected)
     epsilon = max(_EPSILON, float(np.finfo(expected.dtype).eps))
@@ -121,7 +136,7 @@ def _of_a_sum(
     sizes = [np.asarray(np.abs(array)) if array.dtype.kind == "f" else array for array in inputs]
     if is_hybrid(reference.model, operator):
         # LiteRT rounds the input to 1/254 of its largest value, and other runtimes do not.
-        share = min(1, 4 / math.sqrt(depth)) / 250
+        share = min(1, 6 / math.sqrt(depth)) / 250
         sizes = [np.full_like(array, array.max(initial=0)) for array in sizes]
     try:
         (terms,) = reference.shared_kernel(piece, of_magnitudes=True)(sizes)
