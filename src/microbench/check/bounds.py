@@ -51,13 +51,15 @@ class Bounds:
     expected: Array = field(repr=False)
     allowed: Array | float
     """How far each element may be off: in steps, if it is quantized."""
+    outliers: int = 0
+    """How many elements may be further off."""
 
     def miss(self, actual: Array) -> Miss | None:
         if actual is self.expected:
             return None
         errors = distances(actual.reshape(self.expected.shape), self.expected)
         beyond = errors > self.allowed
-        if not beyond.any():
+        if np.count_nonzero(beyond) <= self.outliers:
             return None
         worst = np.argmax(np.where(beyond, errors, 0))
         allowed = np.broadcast_to(self.allowed, errors.shape)

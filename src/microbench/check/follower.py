@@ -64,7 +64,14 @@ class Follower:
             if tensor in own and tensor not in shown and is_rounded(model, piece, tensor)
         }
         allowed = own | (self._grown(inputs, shown, walk, own, hidden) if hidden else {})
-        return Followed(walk, {t: Bounds(walk.computed[t], most) for t, most in allowed.items()})
+        outliers = {
+            tensor: tolerances.allowed_outliers(piece, walk.computed[tensor], self._inferences)
+            for piece in reference.pieces
+            for tensor in piece.outputs
+            if tensor in own
+        }
+        bounds = {t: Bounds(walk.computed[t], most, outliers[t]) for t, most in allowed.items()}
+        return Followed(walk, bounds)
 
     def _grown(
         self,

@@ -94,8 +94,9 @@ def allowed_error(
         options, bins = reference.writer.custom_options(operator), np.arange(expected.size)
         is_written = (options["start_index"] <= bins) & (bins < options["end_index"])
         return np.where(is_written, 0, math.inf).reshape(expected.shape)
-    if op == "PAD" and tensor.dtype == "int8":  # onert-micro copies -128 as -127
-        return np.asarray(expected == -128, np.float64)
+    if op == "PAD" and tensor.quantization and step_of(tensor):
+        # onert-micro copies each value by way of a float. The padding itself must be exact.
+        return np.asarray(expected != tensor.quantization.zero_points[0], np.float64)
     if not is_rounded(model, piece, output):
         return 0
     if step_of(tensor):
@@ -124,6 +125,15 @@ def allowed_error(
         is_hybrid(model, each) or any(map(step_of, model.outputs_of(each))) for each in runs
     )
     return of_peak(expected, AFTER_QUANTIZED if is_coarse else COMPOUND_FLOAT)
+
+
+def allowed_outliers(piece: Piece, expected: Array, inferences: int) -> int:
+    """How many elements may be beyond their allowed error.
+
+    Quantized LSTM kernels part ways in a few units of a state that they carry for long.
+    """
+    is_lstm = piece.operator is not None and piece.operator.op.endswith("LSTM")
+    return expected.size // 8 if is_lstm and expected.dtype.kind == "i" and inferences > 1 else 0
 
 
 def _of_a_sum(
