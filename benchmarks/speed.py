@@ -21,15 +21,16 @@ import msgspec
 import microbench
 from microbench.board.catalogue import find_board
 from microbench.board.connection import device_for
-from microbench.cases.case import Case, Options, build, make_job
 from microbench.check.workload import Given, Inference, plan_workload
 from microbench.image.build import adapter_objects
 from microbench.measure.passes import Script, run_pass
-from microbench.measure.session import Session
 from microbench.model.load import load_model
-from microbench.runtimes.selection import select_runtimes
+from microbench.run.case import make_job
+from microbench.runtimes.selection import named_runtime
+from microbench.wire.session import Session
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from cases import built_case
 from model_builder import dense_chain
 
 ROOT = Path(__file__).absolute().parents[1]
@@ -90,17 +91,12 @@ def selecting(*names: str) -> list[str]:
     return [word for name in names for word in ("--runtime", name)]
 
 
-def case_of(model: Path | str, runtime: str) -> Case:
-    (chosen,) = select_runtimes([runtime], find_board("qemu-m3")).runtimes
-    return Case(load_model(model), chosen, Options())
-
-
 def compile_of_tf_micro_adapter() -> float:
-    case = case_of("sine.tflite", "tf-micro")
-    recipe, usual = case.runtime.recipe(case.model), os.environ["MICROBENCH_CACHE"]
+    runtime = named_runtime("tf-micro", find_board("qemu-m3"))
+    recipe, usual = runtime.recipe(load_model("sine.tflite")), os.environ["MICROBENCH_CACHE"]
     with tempfile.TemporaryDirectory() as os.environ["MICROBENCH_CACHE"]:
         started = time.perf_counter()
-        adapter_objects(case.runtime.target, recipe, traced=False)
+        adapter_objects(runtime.target, recipe, traced=False)
         seconds = time.perf_counter() - started
     os.environ["MICROBENCH_CACHE"] = usual
     return seconds
@@ -116,10 +112,11 @@ def small() -> Iterator[Row]:
     yield "the same again / adapter compile (s)", again, yardstick, "<= 0.25"
 
 
-def bare_inference(case: Case) -> float:
+def bare_inference(model: Path) -> float:
     """Start QEMU and run the plain image through set-up and one unchecked inference."""
+    case, program = built_case(model, "onert-micro", "qemu-m3")
     workload = plan_workload(case.model, Given(), 1)
-    job = make_job(case, build(case), workload, device_for(case.board))
+    job = make_job(case, program, workload, device_for(case.board))
     started = time.perf_counter()
     with job.device.running(job.plain.elf) as port:
         once = Inference(workload.inferences[0].inputs, is_timed=True)
@@ -129,7 +126,7 @@ def bare_inference(case: Case) -> float:
 
 def large() -> Iterator[Row]:
     model = Path(os.environ["MICROBENCH_TEST_MODELS"], "public/vww_96_int8.tflite")
-    yardstick = median_of(3, lambda: bare_inference(case_of(model, "onert-micro")))
+    yardstick = median_of(3, lambda: bare_inference(model))
     whole = median_of(3, lambda: command("compare", model, *selecting("onert-micro")).seconds)
     yield "vww_96_int8 on onert-micro / one bare inference (s)", whole, yardstick, "<= 6"
 
@@ -171,12 +168,14 @@ def operators() -> Iterator[Row]:
     yield "3,000 / 300 operators (MB)", many.megabytes, few.megabytes, "<= 10"
 
 
-def run_suite(models: str, *options: object) -> Cost:
+def run_suite(models: str, *options: object, environment: dict[str, str] | None = None) -> Cost:
     lists = (
         f"models = ['{models}']\nruntimes = ['baseline', 'baseline-small']\nboards = ['qemu-m3']"
     )
     Path("suite.toml").write_text(lists)
-    return command("run", "suite.toml", "--output", "result.json", *options)
+    return command(
+        "run", "suite.toml", "--output", "result.json", *options, environment=environment
+    )
 
 
 def suite_of(cases: int) -> str:
@@ -192,6 +191,15 @@ def cases() -> Iterator[Row]:
     before, many, after = (run_suite(suite_of(count)) for count in (100, 1000, 100))
     yield "1,000 / 100 cases (s)", many.seconds, (before.seconds + after.seconds) / 2, "<= 11"
     yield "1,000 / 100 cases (MB)", many.megabytes, before.megabytes, "flat"
+
+
+def new() -> Iterator[Row]:
+    def seconds(cases: int, environment: dict[str, str]) -> float:
+        return run_suite(suite_of(cases), "--jobs", 1, environment=environment).seconds
+
+    turns = [[seconds(cases, each) for each in ({}, first_release())] for cases in (2, 60, 60, 60)]
+    now, before = (statistics.median(times[1:]) for times in zip(*turns, strict=True))
+    yield "60 new small cases on one job / first release (s)", now, before, "<= 0.5"
 
 
 def jobs() -> Iterator[Row]:
@@ -219,7 +227,8 @@ def report() -> Iterator[Row]:
 
 
 CASES = {
-    each.__name__: each for each in (small, large, check, profile, operators, cases, jobs, report)
+    each.__name__: each
+    for each in (small, large, check, profile, operators, cases, new, jobs, report)
 }
 NEED_REAL_RUNTIMES = ("small", "large", "check", "profile")
 

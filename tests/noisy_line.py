@@ -9,7 +9,7 @@ import time
 import tty
 
 from microbench.board.hardware import Hardware
-from microbench.measure.frames import END
+from microbench.wire.frames import END
 
 CHATTER = b"\r\nU-Boot 2.1 starting\r\nheap ok\r\n"
 DAMAGE = ("chatter", "noise", "drop", "flip", "half", "lose")

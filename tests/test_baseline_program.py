@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from model_builder import ModelBuilder, dense_chain, read_model
 
-from microbench.baseline import Program, generate
-from microbench.baseline.lower import lower
-from microbench.baseline.plan import plan_memory
 from microbench.model.load import load_model
+from microbench.runtimes.baseline import Program, generate
+from microbench.runtimes.baseline.arena_plan import plan_memory
+from microbench.runtimes.baseline.lower import lower
 
 
 def program_of(builder: ModelBuilder, *outputs: int) -> Program:

@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 from model_builder import RANDOM_OPERATORS, ModelBuilder, random_model, read_model
 
-from microbench.baseline import generate
 from microbench.errors import UnsupportedError
 from microbench.files import FIRMWARE
 from microbench.model.graph import Model, Quantization
 from microbench.model.load import load_model
+from microbench.runtimes.baseline import generate
 
 INPUT, WEIGHTS, BIASES, OUTPUT = range(4)
 

@@ -5,15 +5,13 @@ import re
 from typing import NamedTuple
 
 import pytest
+from cases import built_case
 from register_model import Chip, Stm32F, Stm32L4
 
 from microbench import processes
 from microbench.board.catalogue import all_boards, find_board
 from microbench.board.entries import Connection
-from microbench.cases.case import Case, Options, build
 from microbench.files import FIRMWARE
-from microbench.model.load import load_model
-from microbench.runtimes.baseline import baseline_runtime
 
 
 class Documented(NamedTuple):
@@ -75,11 +73,10 @@ def test_every_physical_board_is_documented_here():
 
 @pytest.mark.parametrize("name", KIB_OF_FLASH_AND_RAM)
 def test_images_link_within_the_memory_map(name):
-    runtime = baseline_runtime("baseline", find_board(name))
-    built = build(Case(load_model("sine.tflite"), runtime, Options()))
+    built = built_case("sine.tflite", "baseline", name)[1].images
     origin = 0 if name.startswith("nrf") else 0x08000000
     flash, ram = (kib * 1024 for kib in KIB_OF_FLASH_AND_RAM[name])
-    tool = runtime.target.toolchain.tool
+    tool = built.toolchain.tool
     for image in (built.plain, built.traced):
         listing = processes.run([tool("readelf"), "-lW", image.path]).stdout
         segments = re.findall(r"LOAD +\S+ \S+ (\S+) (\S+)", listing)

@@ -45,11 +45,14 @@ UNSEEN = ("ram_total", "arena_minimum", "heap_peak", "stack_peak", "static_ram",
 def build_project(cli, runtime, flags="", abi="hard"):
     chosen = ("--runtime", runtime, "--board", "qemu-m4")
     assert cli("export", "sine.tflite", *chosen, "-o", "the export").returncode == 0
+    return compile_project("C" if runtime == "baseline" else "C;CXX", flags, abi)
+
+
+def compile_project(languages, flags="", abi="hard"):
     for source in (OWN_BOARD_SOURCE, OWN_BOARD_SOURCE.with_name("own_project.c")):
         shutil.copy(source, ".")
     Path("CMakeLists.txt").write_text(PROJECT)
     Path("memory.ld").write_text(MEMORY)
-    languages = "C" if runtime == "baseline" else "C;CXX"
     options = (f"-DLANGUAGES={languages}", f"-DFLOAT_ABI={abi}", f"-DFLAGS={flags}")
     for arguments in (("-B", "build", *options), ("--build", "build")):
         done = subprocess.run(["cmake", *arguments], capture_output=True, text=True)
@@ -94,7 +97,9 @@ def test_baseline_in_a_project_of_its_own(cli, compare):
 def test_without_hooks_the_time_is_that_of_our_own_image(cli, compare):
     with blank_board("pty") as board:
         board.flash(build_project(cli, "baseline", "-DMB_TRACE=0"))
-        result = compare("sine.tflite", "--no-flash", "--port", board.port, "--runs", "2")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", "")  # it needs no compiler
+            result = compare("sine.tflite", "--no-flash", "--port", board.port, "--runs", "2")
     ours = compare("sine.tflite", "--board", "qemu-m4", "--runtime", "baseline")
     run = assert_is_like_our_own_image(result, ours, rel=0.001)
     assert (run["operators"], run["not_measured"]["operators"]) == ([], "the image has no hooks")

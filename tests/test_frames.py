@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from microbench.measure import clock
-from microbench.measure.frames import END, LONGEST, Decoder, encode
-from microbench.measure.link import RestartedError
+from microbench.wire.frames import END, LONGEST, Decoder, encode
+from microbench.wire.link import RestartedError
 
 awkward_bytes = st.sampled_from(b"\xc0\xdb\xdc\xdd") | st.integers(0, 255)
 payloads = st.lists(awkward_bytes, min_size=4, max_size=60).map(bytes)

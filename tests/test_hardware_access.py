@@ -12,6 +12,7 @@ from concurrent.futures import CancelledError
 
 import pytest
 import serial
+from cases import built_case
 
 from microbench import MicrobenchError, processes
 from microbench.board import flashers
@@ -19,11 +20,8 @@ from microbench.board.catalogue import find_board
 from microbench.board.connection import device_for
 from microbench.board.entries import Connection
 from microbench.board.hardware import Hardware
-from microbench.cases.case import Case, Options, build
-from microbench.measure.frames import encode
-from microbench.measure.session import Firmware, Session
-from microbench.model.load import load_model
-from microbench.runtimes.baseline import baseline_runtime
+from microbench.wire.frames import encode
+from microbench.wire.session import Firmware, Session
 
 PHYSICAL = ("nucleo-f767zi", "stm32f746g-disco", "nucleo-f413zh", "nucleo-l4r5zi")
 PHYSICAL += ("nucleo-f446re", "nrf52840-dk", "netduino-plus-2")
@@ -82,8 +80,7 @@ def test_with_no_flasher_the_error_names_the_choices(monkeypatch):
 
 
 def test_a_flash_command_gets_each_format_and_no_shell(tmp_path):
-    runtime = baseline_runtime("baseline", find_board("netduino-plus-2"))
-    elf = build(Case(load_model("sine.tflite"), runtime, Options())).plain.path.read_bytes()
+    elf = built_case("sine.tflite", "baseline", "netduino-plus-2")[1].plain.elf
     record = (
         "import pathlib, sys; files = [pathlib.Path(a).read_bytes()[:15] for a in sys.argv[1:4]];"
         "print((files, sys.argv[4:], sys.stdin.read()), file=open('seen', 'w'))"

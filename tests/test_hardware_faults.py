@@ -7,29 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cases import built_case
 from noisy_line import MISHAPS, NoisyLine
 from rehearsal import OWN_BOARD, blank_board
 
-from microbench.board.catalogue import find_board
-from microbench.cases.case import Case, Options, build, make_job
-from microbench.cases.conclusion import conclude
 from microbench.check.workload import Given, plan_workload
-from microbench.measure import link
-from microbench.measure.protocol import Command, Kind
 from microbench.measure.sequence import measure
-from microbench.model.load import load_model
-from microbench.runtimes.baseline import baseline_runtime
+from microbench.run.case import make_job
+from microbench.run.outcome import conclude
+from microbench.wire import link
+from microbench.wire.protocol import Command, Kind
 
 
 @pytest.fixture
 def line(config, monkeypatch):
     """A line with `run()`, which measures. One image serves both passes, to save flashing."""
     config.write_text(OWN_BOARD)
-    model, given = load_model("sine.tflite"), Given(inputs=((np.ones((1, 1), np.float32),),))
-    case = Case(model, baseline_runtime("baseline", find_board("own")), Options(given=given))
-    built, workload = build(case), plan_workload(model, given, runs=1)
+    case, built = built_case("sine.tflite", "baseline", "own")
+    given = Given(inputs=((np.ones((1, 1), np.float32),),))
+    workload = plan_workload(case.model, given, runs=1)
     with blank_board() as board, contextlib.closing(NoisyLine(board, random.Random(0))) as line:
-        board.flash(built.traced.path)
+        board.flash(built.images.traced.path)
         job = make_job(case, built, workload, line.device)
         job = replace(job, plain=job.traced, reply_timeout=60, step_timeout=60)
         monkeypatch.setattr(link, "time", line)

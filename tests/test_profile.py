@@ -9,9 +9,9 @@ from toy import MODEL, codes, register
 
 from microbench.board.cores import CORES
 from microbench.image.symbols import short_name
-from microbench.profiling.cycles import block_cycles
-from microbench.profiling.disassembly import parse
-from microbench.profiling.recording import Block
+from microbench.timing.cycles import block_cycles
+from microbench.timing.disassembly import parse
+from microbench.timing.recording import Block
 
 
 def profile(cli, *arguments):

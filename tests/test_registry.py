@@ -1,5 +1,6 @@
 """Registering builds. The archives here are our own few lines, laid out as a user's would be."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -91,10 +92,15 @@ def test_the_closest_build_is_chosen(compare, tmp_path):
 
 def test_a_library_that_the_board_cannot_execute(cli, compare, tmp_path):
     microbench.add_runtime("tf-micro", checkout(tmp_path / "tf", m7="-mcpu=cortex-m7"))
-    done = cli("compare", "sine", "--runtime", "tf-micro")
-    assert done.returncode == 2
-    assert "built for Cortex-M4/M7" in done.stderr
-    assert "add a build for Cortex-M3" in done.stderr
+    (run,) = compare("sine", "--runtime", "tf-micro", status=1)["runs"]
+    assert run["status"] == "unsupported"
+    assert "built for Cortex-M4/M7" in run["reason"]
+    assert "add a build for Cortex-M3" in run["reason"]
+    Path("suite.toml").write_text(
+        'models = ["sine"]\nruntimes = ["tf-micro"]\nboards = ["qemu-m3"]'
+    )
+    assert cli("run", "suite.toml", "-o", "result.json").returncode == 1
+    assert json.loads(Path("result.json").read_text())["runs"] == [run]
     assert codes(compare("sine")) == {"no_fit", "only_baseline"}
 
 

@@ -12,6 +12,7 @@ from microbench.version import __version__
 
 if TYPE_CHECKING:
     from microbench.api.boards import boards
+    from microbench.api.cache import cache_info, clear_cache, prune_cache
     from microbench.api.compare import compare
     from microbench.api.convert import convert
     from microbench.api.diff import diff
@@ -32,6 +33,8 @@ __all__ = [
     "__version__",
     "add_runtime",
     "boards",
+    "cache_info",
+    "clear_cache",
     "compare",
     "convert",
     "diff",
@@ -41,6 +44,7 @@ __all__ = [
     "list_runtimes",
     "load",
     "profile",
+    "prune_cache",
     "remove_runtime",
     "report",
     "run",
@@ -52,6 +56,9 @@ _ELSEWHERE = {
     "Run": "results.schema",
     "load": "results.store",
     "save": "results.store",
+    "cache_info": "api.cache",
+    "clear_cache": "api.cache",
+    "prune_cache": "api.cache",
     "add_runtime": "api.runtimes",
     "list_runtimes": "api.runtimes",
     "remove_runtime": "api.runtimes",

@@ -1,6 +1,5 @@
 """Where microbench keeps things, and how it reads and writes them safely."""
 
-import codecs
 import hashlib
 import os
 import uuid
@@ -46,12 +45,6 @@ def read_bytes(path: Path, what: str, limit: int = 1 << 30) -> bytes:
             f"{path} is over the limit of {limit >> 20} MiB", f"check that it is the {what}"
         )
     return data
-
-
-def decode_text(data: bytes) -> str:
-    """UTF-8, with or without Notepad's BOM, or the UTF-16 that PowerShell's > writes."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig")
 
 
 def check_writable(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from microbench import log
 from microbench.errors import MicrobenchError
 
 DEBIAN_PACKAGES = (
@@ -22,6 +24,10 @@ INSTALL_HINT = f"on Debian or Ubuntu, run `sudo apt-get install {DEBIAN_PACKAGES
 _worker = threading.local()
 
 Value = TypeVar("Value")
+
+
+class ToolTimeoutError(MicrobenchError):
+    """A tool outlasted its deadline, and was ended."""
 
 
 def default_jobs() -> int:
@@ -76,8 +82,12 @@ def child(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.
     """A process that is killed, with its own children, when the block ends."""
     options.setdefault("stdin", subprocess.DEVNULL)
     # In a session of its own, Ctrl-C does not reach it and pass for a failure of the device.
-    command = [*_dies_with_parent(), *command]
-    with subprocess.Popen(command, start_new_session=True, **options) as process:
+    with (
+        log.timed(f"$ {shlex.join(map(str, command))}"),
+        subprocess.Popen(
+            [*_dies_with_parent(), *command], start_new_session=True, **options
+        ) as process,
+    ):
         try:
             yield process
         finally:
@@ -89,7 +99,7 @@ def child(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.
 def run(
     command: Sequence[str | Path], timeout: float = 600, **options: Any
 ) -> subprocess.CompletedProcess[str]:
-    """Run a tool to its end, and keep what it printed. Raises subprocess.TimeoutExpired."""
+    """Run a tool to its end, and keep what it printed. Raises ToolTimeoutError."""
     options.setdefault("env", os.environ | {"LC_ALL": "C"})  # we read the tools' messages
     with child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
         for _ in range(max(1, round(timeout / 0.1))):
@@ -97,4 +107,7 @@ def run(
             with contextlib.suppress(subprocess.TimeoutExpired):
                 stdout, stderr = map(os.fsdecode, process.communicate(timeout=0.1))
                 return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
-    raise subprocess.TimeoutExpired(command, timeout)
+    raise ToolTimeoutError(
+        f"{Path(command[0]).name} did not finish in {timeout:.0f} s",
+        "check that the machine is not overloaded, and that the tool works",
+    )

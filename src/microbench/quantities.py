@@ -1,6 +1,9 @@
 """Sizes and frequencies as people write them."""
 
 import re
+from collections.abc import Callable
+
+from microbench.errors import MicrobenchError
 
 
 def parse_size(text: str) -> int | None:
@@ -10,6 +13,24 @@ def parse_size(text: str) -> int | None:
 
 def parse_frequency(text: str) -> int | None:
     return _parse(text, "hz", 1000)
+
+
+def as_size(name: str, value: int | str | None) -> int | None:
+    """The bytes in an argument called `name`, which may be a number or text such as "64K"."""
+    return _as_number(name, value, parse_size, '65536 or "64K"')
+
+
+def as_frequency(name: str, value: int | str | None) -> int | None:
+    return _as_number(name, value, parse_frequency, '"120MHz"')
+
+
+def _as_number(
+    name: str, value: int | str | None, parse: Callable[[str], int | None], example: str
+) -> int | None:
+    number = parse(value) if isinstance(value, str) else value
+    if value is not None and not (number or 0) > 0:
+        raise MicrobenchError(f"{name} is {value!r}", f"give a number above 0, like {example}")
+    return number
 
 
 def _parse(text: str, unit: str, multiple: int) -> int | None:

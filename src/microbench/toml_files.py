@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from microbench.errors import MicrobenchError, nearest
-from microbench.files import decode_text, read_bytes
+from microbench.files import read_bytes
+from microbench.text import decode
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 
 
 def read_text(path: Path, what: str) -> str:
     try:
-        return decode_text(read_bytes(path, what, 16 << 20))
+        return decode(read_bytes(path, what, 16 << 20))
     except UnicodeDecodeError:
         hint = f"check that it is the {what}, and save it as UTF-8"
         raise MicrobenchError(f"{path} is not UTF-8 text", hint) from None

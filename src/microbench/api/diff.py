@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from microbench.api.report import Source, as_result
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.results.diff import Diff, diff_results
-from microbench.results.names import METRICS
+from microbench.results.metrics import METRICS
 
 
 def diff(old: Source, new: Source, fail_above: float | Mapping[str, float] | None = None) -> Diff:

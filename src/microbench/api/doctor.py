@@ -14,7 +14,7 @@ from microbench.errors import MicrobenchError
 from microbench.image.compiler import compile_source
 from microbench.image.recipe import Source
 from microbench.image.toolchain import find_toolchain
-from microbench.profiling.plugin import find_plugin
+from microbench.timing.plugin import find_plugin
 
 
 @dataclass(frozen=True)

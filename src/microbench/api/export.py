@@ -9,26 +9,29 @@ from microbench.errors import MicrobenchError
 from microbench.exporting.project import MARK, ample_arena, project_files
 from microbench.files import PathLike, check_writable, write_atomically
 from microbench.model.load import load_model
-from microbench.runtimes.adapter import Runtime
-from microbench.runtimes.fit import NoFitError
-from microbench.runtimes.selection import select_runtimes
+from microbench.quantities import as_size
+from microbench.runtimes.protocol import NoFitError, Runtime
+from microbench.runtimes.selection import named_runtime
 
 
 def export(
-    model: PathLike,
+    model: PathLike | bytes,
     output: PathLike,
     runtime: str = "baseline",
     *,
     board: str | None = None,
-    arena: int | None = None,
+    arena: int | str | None = None,
 ) -> Path:
     """Write the harness, the runtime's adapter and the model to a folder, and return it."""
-    if arena is not None and not 0 < arena < 1 << 31:
+    arena = as_size("arena", arena)
+    if arena is not None and arena >= 1 << 31:
         raise MicrobenchError(f"An arena of {arena:,} bytes is impossible", "give one such as 64K")
     loaded, chosen, folder = load_model(model), _runtime(runtime, board), Path(output)
     check_feedable(loaded)
-    if loaded.format == "circle" and not chosen.reads_circle:
-        raise MicrobenchError(f"{runtime} does not read .circle models", "give the .tflite")
+    if loaded.format not in chosen.formats:
+        raise MicrobenchError(
+            f"{runtime} does not read .{loaded.format} models", f"give the .{chosen.formats[0]}"
+        )
     files = project_files(
         chosen.target, chosen.recipe(loaded), loaded, arena or ample_arena(loaded)
     )
@@ -52,7 +55,7 @@ def _runtime(name: str, board: str | None) -> Runtime:
     by_library = {}
     for candidate in () if board else all_boards().values():
         with contextlib.suppress(NoFitError):
-            (runtime,) = select_runtimes([name], candidate).runtimes
+            runtime = named_runtime(name, candidate)
             by_library[tuple(runtime.build.libraries.values())] = runtime
     if len(by_library) > 1:
         cores = ", ".join(str(runtime.build.core) for runtime in by_library.values())
@@ -61,7 +64,7 @@ def _runtime(name: str, board: str | None) -> Runtime:
         )
     if by_library:
         return by_library.popitem()[1]
-    return select_runtimes([name], find_board(board or DEFAULT_BOARD)).runtimes[0]
+    return named_runtime(name, find_board(board or DEFAULT_BOARD))
 
 
 def _is_exported(path: Path) -> bool:

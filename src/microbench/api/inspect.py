@@ -47,7 +47,7 @@ class Inspection:
     tf_micro_on_host: HostVerdict | None
 
 
-def inspect(model: PathLike) -> Inspection:
+def inspect(model: PathLike | bytes) -> Inspection:
     """What can be known of a model without a compiler or a board."""
     loaded = load_model(model)
     live = facts.live_by_operator(loaded)

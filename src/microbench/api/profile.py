@@ -2,32 +2,47 @@
 
 from collections.abc import Iterable
 
-from microbench.api.arguments import as_list, load_models, read_given
+from microbench.api.measuring import (
+    ModelSource,
+    as_list,
+    carry_out,
+    keep_folder,
+    load_models,
+    plan_for,
+)
 from microbench.board.catalogue import DEFAULT_BOARD, find_board
-from microbench.board.connection import devices_for
-from microbench.cases.case import Options
-from microbench.cases.planning import collect, plan_cases
-from microbench.cases.running import Progress, run_cases
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike
-from microbench.profiling.plugin import find_plugin
+from microbench.model.tensor_files import SampleSource
 from microbench.results.schema import Result
+from microbench.run.options import Options
+from microbench.run.scheduler import Execution, Progress
+from microbench.timing.plugin import find_plugin
 
 
 def profile(
-    model: PathLike,
+    model: ModelSource,
     boards: str | Iterable[str] = DEFAULT_BOARD,
     runtimes: str | Iterable[str] = (),
     *,
-    input: PathLike | None = None,
-    expected: PathLike | None = None,
+    input: SampleSource | None = None,
+    expected: SampleSource | None = None,
     seed: int = 0,
     atol: float | None = None,
     rtol: float | None = None,
+    max_ram: int | str | None = None,
+    max_flash: int | str | None = None,
+    max_time: int | None = None,
+    runs: int | None = None,
     timeout: float | None = None,
+    clock: int | str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    keep: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """As `compare`, with each run's `functions` and `stacks` filled in."""
+    options = Options.among(locals(), profile=True)
     chosen = [find_board(name) for name in as_list(boards) or [DEFAULT_BOARD]]
     for board in chosen:
         if not board.is_emulated:
@@ -35,9 +50,8 @@ def profile(
                 f"A profile counts instructions in QEMU, and {board.name} is hardware",
                 "use the qemu board with the same core",
             )
-    models = load_models(model)
-    given = read_given(models, seed, input, expected, atol, rtol)
-    options = Options(given=given, timeout=timeout, profile=True)
-    plan = plan_cases(models, chosen, as_list(runtimes), options)
-    find_plugin()
-    return collect(plan.warnings, run_cases(plan.cases, devices_for(chosen), None, progress))
+    plan = plan_for(load_models(model, options), chosen, as_list(runtimes), options)
+    if not scheduler:
+        find_plugin()
+    execution = Execution(jobs=jobs, keep=keep_folder(keep), progress=progress)
+    return carry_out(plan, execution, scheduler)[0]

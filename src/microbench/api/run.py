@@ -1,22 +1,18 @@
 """microbench.run"""
 
-import contextlib
 from concurrent.futures import Executor
-from functools import partial
 from pathlib import Path
 
-from microbench import processes
-from microbench.cases.running import Progress
+from microbench.api.measuring import carry_out, keep_folder
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike, check_writable
-from microbench.measure.sequence import measure
+from microbench.log import logger
 from microbench.reports import format_for
 from microbench.results.schema import Result
 from microbench.results.store import save
-from microbench.suite.file import read_suite
-from microbench.suite.journal import journal_for
-from microbench.suite.remote import dask_cluster, measure_through
-from microbench.suite.runner import SuiteRunner
+from microbench.run.journal import journal_for
+from microbench.run.scheduler import Execution, Progress
+from microbench.run.suite import read_suite
 
 
 def run(
@@ -27,6 +23,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     executor: Executor | None = None,
+    keep: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Run a suite file and save its result.
@@ -35,20 +32,19 @@ def run(
     Dask cluster at `scheduler`, with `jobs` of them under way at once.
     """
     checked, path = read_suite(Path(suite)), Path(output)
-    check_writable(path, (suite, *checked.models))
+    check_writable(path, (suite, *checked.files))
     if format_for(path) not in (None, "json"):
         raise MicrobenchError(
             f"A suite's result is JSON, which {path.name} does not suggest",
             "give a .json file, and make other formats from it with `microbench report`",
         )
-    with contextlib.ExitStack() as stack:
-        if scheduler:
-            executor, threads = stack.enter_context(dask_cluster(scheduler))
-            jobs = jobs or threads + 1  # one more is being built meanwhile
-        journal = stack.enter_context(journal_for(path))
-        finished = journal.finished(path) if resume else {}
-        measure_job = partial(measure_through, executor) if executor else measure
-        runner = SuiteRunner(checked, journal, finished, measure_job, progress)
-        result = runner.run(jobs or processes.default_jobs())
+    plan, folder = checked.plan(), keep_folder(keep)
+    with journal_for(path, resume) as journal:
+        execution = Execution(
+            jobs=jobs, executor=executor, journal=journal, keep=folder, progress=progress
+        )
+        result, _ = carry_out(plan, execution, scheduler)
         save(result, path)
+    if resume:
+        logger.info("Kept %d of %d cases from before.", journal.reused, len(result.runs))
     return result

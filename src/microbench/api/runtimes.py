@@ -1,29 +1,21 @@
 """microbench.add_runtime, list_runtimes and remove_runtime"""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from microbench import settings
-from microbench.api.arguments import as_list
+from microbench.api.measuring import as_list
 from microbench.board.catalogue import all_boards
-from microbench.errors import MicrobenchError
+from microbench.errors import MicrobenchError, unknown_name
 from microbench.files import PathLike
 from microbench.image.toolchain import Libc
-from microbench.results.schema import BuildInfo
-from microbench.runtimes import registry
-from microbench.runtimes.custom import custom_runtime, is_custom
-from microbench.runtimes.fit import NoFitError
+from microbench.runtimes.libraries import registry
+from microbench.runtimes.libraries.plugin import LibraryPlugin
+from microbench.runtimes.plugins import installed
+from microbench.runtimes.protocol import BuildListing
 from microbench.settings import Entry
-
-
-@dataclass(frozen=True)
-class BuildListing:
-    location: Path
-    revision: str | None
-    properties: BuildInfo
-    boards: tuple[str, ...]
-    """Those that can execute it."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +38,18 @@ def add_runtime(
     """Register the builds of a runtime that lie under the folders."""
     paths = [Path(folder).expanduser().resolve() for folder in as_list(folders)]
     tools = Path(toolchain).expanduser().resolve() if toolchain else None
-    registry.add(registry.find_adapter(adapter), paths, name or adapter, tools, libc)
-    return _listing(settings.entries("runtimes")[name or adapter])
+    layouts = {
+        n: each.layout for n, each in installed().plugins.items() if isinstance(each, LibraryPlugin)
+    }
+    if adapter not in layouts:
+        raise unknown_name("adapter", adapter, layouts)
+    name = name or adapter
+    if name in installed().ready or not re.fullmatch(r"\w[\w.+@-]*", name):
+        raise MicrobenchError(
+            f"'{name}' cannot name a runtime", "use letters, digits and . + @ - in a new name"
+        )
+    registry.add(layouts[adapter], paths, name, tools, libc, list(layouts.values()))
+    return _listing(settings.entries("runtimes")[name])
 
 
 def list_runtimes() -> list[RuntimeListing]:
@@ -57,41 +59,27 @@ def list_runtimes() -> list[RuntimeListing]:
 
 def remove_runtime(name: str) -> Path:
     """Forget a runtime, leaving its files alone. Returns the settings file that held it."""
-    return registry.remove(name)
+    registered = settings.entries("runtimes")
+    if name in installed().ready and name not in registered:
+        raise MicrobenchError(f"{name} is built in", "leave it out with --runtime instead")
+    if not registered:
+        raise MicrobenchError("No runtime is registered", "see `microbench runtime add --help`")
+    if name not in registered:
+        raise unknown_name("registered runtime", name, registered)
+    with settings.editing(registered[name].file) as document:
+        del document["runtimes"][name]
+    return registered[name].file
+
+
+def ready_runtimes() -> list[str]:
+    """The names that work with nothing registered: microbench's own, and those of plug-ins."""
+    return list(installed().ready)
 
 
 def _listing(entry: Entry) -> RuntimeListing:
     adapter = str(entry.table.get("adapter", "?"))
     try:
-        builds = _custom_builds(entry) if is_custom(entry) else _third_party_builds(entry)
+        builds = installed().for_entry(entry).builds(entry, list(all_boards().values()))
     except MicrobenchError as error:
         return RuntimeListing(entry.name, adapter, entry.file, (), str(error))
     return RuntimeListing(entry.name, adapter, entry.file, builds)
-
-
-def _third_party_builds(entry: Entry) -> tuple[BuildListing, ...]:
-    boards = all_boards().values()
-    return tuple(
-        BuildListing(
-            build.folder,
-            build.revision,
-            build.library.info,
-            tuple(board.name for board in boards if build.library.fits(board.core)),
-        )
-        for build in registry.load(entry).builds
-    )
-
-
-def _custom_builds(entry: Entry) -> tuple[BuildListing, ...]:
-    fitting = {}
-    for board in all_boards().values():
-        try:
-            fitting[board.name] = custom_runtime(entry, board)
-        except NoFitError:
-            continue
-    if not fitting:
-        raise MicrobenchError("No board can execute its libraries", "build them for another core")
-    runtime = next(iter(fitting.values()))
-    properties = runtime.build if entry.table.get("libraries") else BuildInfo()
-    location = entry.path(entry.table["adapter"])
-    return (BuildListing(location, runtime.version, properties, tuple(fitting)),)

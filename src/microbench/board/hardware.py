@@ -17,6 +17,7 @@ from microbench.board.flashers import Tool, built_in_flasher, user_tool
 from microbench.board.ports import closed_port, open_port
 from microbench.board.probes import choose_probe, plain_serial
 from microbench.files import digest
+from microbench.log import logger
 
 _PORT_RETURNS_WITHIN = 5.0
 
@@ -35,6 +36,9 @@ class Hardware:
     def reserved(self) -> Iterator[None]:
         with contextlib.ExitStack() as held:
             for lock in self._locks():
+                if _take(lock, held):
+                    continue
+                logger.info("Waiting for %s, which another job is using.", self.port)
                 while not _take(lock, held):
                     processes.check_cancelled()
             yield

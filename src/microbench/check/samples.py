@@ -18,11 +18,13 @@ It is prime, so the pattern lines up with no row, channel or stride.
 SMALL_MODEL = 50_000
 """Up to this much work, an inference costs less than the exchange of frames around it."""
 
-Kind = Literal["smooth", "loud", "positive", "quiet", "tied", "detailed", "smooth positive"]
+Kind = Literal[
+    "smooth", "loud", "inverted", "positive", "quiet", "tied", "detailed", "smooth positive"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _KNOTS = {"smooth": 4, "smooth positive": 8, "detailed": 16}
-_GAINS = {"loud": 8, "quiet": 1 / 8}
+_GAINS = {"loud": 8, "inverted": -8, "quiet": 1 / 8}
 
 
 def seeded_samples(model: Model, seed: int) -> tuple[Tensors, ...]:
@@ -53,8 +55,9 @@ def _random(tensor: Tensor, key: str) -> Array:
 
 def further_sample(model: Model, seed: int, kind: Kind) -> Tensors:
     """One that never repeats. Each kind reaches other branches of a kernel."""
+    key = "loud" if kind == "inverted" else kind  # together they reach both ends of each element
     return tuple(
-        _as_type(tensor, _signal(tensor.shape, kind, f"{seed} {kind} {i}"), kind)
+        _as_type(tensor, _signal(tensor.shape, kind, f"{seed} {key} {i}"), kind)
         for i, tensor in enumerate(model.inputs)
     )
 
@@ -82,7 +85,7 @@ def _as_type(tensor: Tensor, signal: Array, kind: Kind) -> Array:
         return np.asarray(signal > 0, dtype)
     if dtype.itemsize > 2:  # if they are indices, the reference will refuse these
         return np.asarray(
-            np.ceil((signal if dtype.kind == "i" else abs(signal)) * 10 * gain), dtype
+            np.ceil(signal * 10 * gain if dtype.kind == "i" else abs(signal * 10 * gain)), dtype
         )
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     centre = (low + high + 1) // 2

@@ -1,5 +1,6 @@
 """The inferences that every runtime performs for a model."""
 
+import functools
 from dataclasses import dataclass, field
 
 from microbench import host_worker
@@ -57,6 +58,14 @@ class Given:
     inputs: tuple[Tensors, ...] | None = None
     expected: tuple[Tensors, ...] | None = None
     tolerance: Tolerance | None = None
+
+    @functools.cached_property
+    def data_digest(self) -> str:
+        """A digest of every byte of the inputs and the expected outputs."""
+        parts = (self.inputs or (), self.expected or ())
+        return digest(
+            *map(len, parts), *(a.tobytes() for part in parts for each in part for a in each)
+        )
 
 
 def plan_workload(model: Model, given: Given, runs: int) -> Workload:

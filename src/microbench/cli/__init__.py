@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import logging
 import os
 import signal
 import sys
@@ -9,13 +10,14 @@ from typing import NoReturn
 
 import click
 
-from microbench.cli.common import printable
 from microbench.errors import MicrobenchError
+from microbench.log import logger
+from microbench.text import printable
 from microbench.version import __version__
 
 _COMMANDS = (
     *("compare", "runtime", "inspect", "profile", "run", "report", "diff"),
-    *("boards", "doctor", "convert", "export"),
+    *("boards", "doctor", "convert", "export", "cache"),
 )
 
 
@@ -48,12 +50,27 @@ def _stop(number: int, frame: object) -> NoReturn:
     raise SystemExit(128 + number)  # unwinding ends the emulators
 
 
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since a progress bar puts its own in place of stderr.
+        sys.stderr.write(printable(record.getMessage()) + "\n")
+
+
+class _ClosedStdout(io.TextIOBase):
+    def write(self, text: str) -> int:
+        raise MicrobenchError("The standard output is closed", "open it, or give --output")
+
+
 def main() -> None:
     # Starting a thread for each core takes longer than anything we ask of NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _stop)
+    sys.stdout = sys.stdout or _ClosedStdout()
+    sys.stderr = sys.stderr or io.StringIO()
+    logger.addHandler(_ToStderr())
+    logger.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

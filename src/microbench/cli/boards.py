@@ -4,6 +4,7 @@ import click
 
 import microbench
 from microbench.cli.common import paragraph
+from microbench.text import printable
 
 _MEANINGS = {
     "emulated": "runs in QEMU and counts instructions.",
@@ -41,9 +42,9 @@ def _show_probes() -> None:
 def _show(rows: Sequence[Sequence[str]], titles: Sequence[str], right: Sequence[int] = ()) -> None:
     from tabulate import tabulate
 
-    printable = [["".join(filter(str.isprintable, cell)) for cell in row] for row in rows]
+    cells = [[*map(printable, row)] for row in rows]
     align = ["right" if column in right else "left" for column in range(len(titles))]
-    click.echo(tabulate(printable, titles, colalign=align, disable_numparse=True))
+    click.echo(tabulate(cells, titles, colalign=align, disable_numparse=True))
 
 
 def _size(size: int) -> str:

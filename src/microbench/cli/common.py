@@ -1,11 +1,12 @@
 """Options, output and progress that several commands share."""
 
 import contextlib
+import logging
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,11 +15,13 @@ import click
 
 from microbench import reports
 from microbench.files import PathLike, check_writable, write_atomically
+from microbench.log import logger
 from microbench.quantities import parse_frequency, parse_size
+from microbench.text import printable
 
 if TYPE_CHECKING:
-    from microbench.cases.running import Progress
     from microbench.results.schema import Result
+    from microbench.run.scheduler import Progress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -73,10 +76,48 @@ def case_options(command: Command) -> Command:
         click.option("--rtol", type=float, help="Relative tolerance."),
         click.option("--timeout", type=float, metavar="SECONDS",
                      help="For one inference. Default: scaled to the model."),
+        click.option("--runs", type=click.IntRange(1, 10_000), metavar="N",
+                     help="Timed inferences. Default: 10 on hardware, 1 on QEMU."),
+        click.option("--max-ram", type=SIZE, help="Does it fit in this much RAM? Such as 64K."),
+        click.option("--max-flash", type=SIZE, help="Does it fit in this much flash?"),
+        click.option("--max-time", type=click.IntRange(1), metavar="N",
+                     help="Does it take at most this many instructions, or cycles on a board?"),
+        click.option("--clock", type=FREQUENCY,
+                     help="Estimate cycles and milliseconds at this clock, such as 120MHz."),
     )  # fmt: skip
+    return _with_options(execution_options(command), options)
+
+
+def execution_options(command: Command) -> Command:
+    """How cases are carried out, and what is shown of that."""
+    options = (
+        click.option("--jobs", type=click.IntRange(1), metavar="N",
+                     help="Default: one for each core."),
+        click.option("--scheduler", metavar="ADDRESS",
+                     help="Measure emulated cases on a Dask cluster."),
+        click.option("--keep", type=PATH, metavar="FOLDER",
+                     help="Keep each run's images, sources, compiler output and serial log."),
+        verbose_option,
+    )  # fmt: skip
+    return _with_options(command, options)
+
+
+def _with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def verbose_option(command: Command) -> Command:
+    def show_steps(context: click.Context, parameter: click.Parameter, is_set: bool) -> None:
+        if is_set:
+            logger.setLevel(logging.DEBUG)
+
+    help_text = "Log each step and command, with its time."
+    option = click.option(
+        "--verbose", "-v", is_flag=True, expose_value=False, callback=show_steps, help=help_text
+    )
+    return option(command)
 
 
 def emit(result: "Result", output_format: str | None, output: Path | None) -> None:
@@ -86,7 +127,7 @@ def emit(result: "Result", output_format: str | None, output: Path | None) -> No
 def emit_rendered(
     render: Callable[..., str], output_format: str | None, output: Path | None
 ) -> None:
-    """`render` takes a format, and for a terminal `width` and `color`."""
+    """Write a report to a file or to stdout. A terminal also gives `render` a width and colour."""
     if output is not None:
         chosen = output_format or reports.format_for(output)
         write_atomically(output, render(chosen or "table").encode())
@@ -97,6 +138,7 @@ def emit_rendered(
         sys.stdout.write(render(output_format or "table", width=width, color=color))
     else:
         sys.stdout.write(render(output_format or "table"))
+    sys.stdout.flush()  # so that a closed pipe is met here, where click handles it
 
 
 def finish(result: "Result", output_format: str | None, output: Path | None) -> None:
@@ -112,11 +154,6 @@ def list_failures(result: "Result", err: bool = False) -> None:
         if run.failed:
             case = f"{run.model.name}, {run.runtime.name}, {run.board.name}"
             click.echo(paragraph(f"{run.status}: {case}. {run.reason}"), err=err)
-
-
-def printable(text: str) -> str:
-    """A name from a file must not reach the terminal as an escape sequence."""
-    return "".join(c if c.isprintable() else "?" for c in text)
 
 
 def paragraph(text: str, indent: str = "") -> str:

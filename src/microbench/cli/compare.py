@@ -5,9 +5,7 @@ import click
 
 import microbench
 from microbench.cli.common import (
-    FREQUENCY,
     PATH,
-    SIZE,
     case_options,
     check_output,
     finish,
@@ -22,17 +20,7 @@ from microbench.cli.common import (
 @output_options
 @click.option("--with", "with_results", type=PATH, multiple=True, metavar="RESULT",
               help="Show this stored result's runs alongside; may be repeated.")  # fmt: skip
-@click.option(
-    "--clock",
-    type=FREQUENCY,
-    help="Add an estimate of cycles and milliseconds at this clock, such as 120MHz.",
-)
 @click.option("--save-outputs", type=PATH, metavar="FOLDER", help="Keep each run's outputs.")
-@click.option("--max-ram", type=SIZE, help="Does it fit in this much RAM? Such as 64K.")
-@click.option("--max-flash", type=SIZE, help="Does it fit in this much flash?")
-@click.option("--runs", type=click.IntRange(1, 10_000), metavar="N",
-              help="Timed inferences. Default: 10 on hardware, 1 on QEMU.")  # fmt: skip
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Default: one for each core.")
 @click.option("--port", help="A board's serial port, or a socket:// or rfc2217:// URL.")
 @click.option("--probe", metavar="SERIAL", help="Which probe, when several are attached.")
 @click.option("--baud", type=click.IntRange(1200, 20_000_000), metavar="N", help="Default: 115200.")

@@ -46,7 +46,7 @@ def command(
 
 
 def _gate(options: tuple[str, ...]) -> dict[str, float]:
-    from microbench.results.names import METRICS
+    from microbench.results.metrics import METRICS
 
     percents = {}
     for item in (item for option in options for item in option.split(",")):

@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import paragraph, printable
+from microbench.cli.common import paragraph
+from microbench.text import printable
 
 if TYPE_CHECKING:
     from microbench.api.inspect import Inspection

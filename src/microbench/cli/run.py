@@ -5,15 +5,20 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, list_failures, paragraph, progress_display
+from microbench.cli.common import (
+    PATH,
+    execution_options,
+    list_failures,
+    paragraph,
+    progress_display,
+)
 
 
 @click.command("run")
 @click.argument("suite", type=PATH)
 @click.option("--output", "-o", type=PATH, required=True, help="The JSON result to write.")
 @click.option("--resume", is_flag=True, help="Keep the finished cases that have not changed.")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Default: one for each core.")
-@click.option("--scheduler", metavar="ADDRESS", help="Measure emulated cases on a Dask cluster.")
+@execution_options
 def command(suite: Path, output: Path, **arguments: Any) -> None:
     """Run a suite: every model on every runtime and board."""
     try:

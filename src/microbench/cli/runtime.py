@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, paragraph
+from microbench.cli.common import PATH, paragraph, verbose_option
 
 if TYPE_CHECKING:
     from microbench.api.runtimes import RuntimeListing
@@ -21,6 +21,7 @@ def command() -> None:
 @click.option("--name", help="To keep several releases or builds apart. Default: ADAPTER.")
 @click.option("--toolchain", type=PATH, help="The folder of its own arm-none-eabi-gcc.")
 @click.option("--libc", type=click.Choice(["newlib-nano", "newlib"]), help="Default: newlib-nano.")
+@verbose_option
 def add(**arguments: Any) -> None:
     """Register the builds found under the folders.
 
@@ -35,7 +36,10 @@ def add(**arguments: Any) -> None:
 @command.command("list")
 def list_all() -> None:
     """Show the runtimes, and the boards that each build fits."""
-    click.echo("baseline, baseline-small (built in)\n  fit every board")
+    from microbench.api.runtimes import ready_runtimes
+
+    click.echo(paragraph(f"{', '.join(ready_runtimes())} (built in)"))
+    click.echo("  need no registering")
     for listing in microbench.list_runtimes():
         _show(listing)
 

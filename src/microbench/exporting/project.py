@@ -87,6 +87,8 @@ def project_files(target: Target, recipe: Recipe, model: Model, arena: int) -> d
         text = _text(source)
         if source.content == HARNESS / "trace.c":
             text = f"#if MB_TRACE\n{text}#endif\n"
+        if source.is_assembly:  # only a capital suffix gets the preprocessor
+            names[-1] = names[-1][:-1] + "S"
         code[names[-1]] = f'#include "microbench_config.h"\n{text}'
     files = {name: f"/* {MARK} */\n{text}" for name, text in code.items()}
     return files | {"CMakeLists.txt": f"# {MARK}\n{_cmake(target, recipe, names)}"}
@@ -132,11 +134,12 @@ def _cmake(target: Target, recipe: Recipe, sources: list[str]) -> str:
     wraps = [f"-Wl,--wrap={symbol}" for symbol in recipe.wrapped_symbols]
     text = _CMAKE.format(
         includes=_arguments(includes),
-        libraries=_arguments(group),
+        libraries=_arguments((*recipe.objects, *group)),
         sources=_arguments(sources),
         options=_arguments(["-ffunction-sections", "-fdata-sections", *options]),
-        link_options=_arguments(["-Wl,--gc-sections", *wraps]),
+        link_options=_arguments(["-Wl,--gc-sections", *wraps, *recipe.link_flags]),
     )
+    text += "enable_language(ASM)\n" * any(source.is_assembly for source in recipe.sources)
     return text + (_NEEDS_CPP if any(source.is_cpp for source in recipe.sources) else "")
 
 

@@ -1,5 +1,7 @@
 """Link the harness, a board and a runtime's recipe into a cached image."""
 
+import functools
+import hashlib
 import re
 import subprocess
 import zlib
@@ -15,7 +17,7 @@ from microbench.board.catalogue import Board
 from microbench.board.cores import FloatAbi
 from microbench.errors import DoesNotFitError
 from microbench.files import FIRMWARE, digest
-from microbench.image.compiler import compile_source, first_error
+from microbench.image.compiler import Compiled, compile_source, first_error, run_build_tool
 from microbench.image.linkmap import Layout, read_layout
 from microbench.image.recipe import BuildError, Recipe, Source
 from microbench.image.sections import NamedRam, named_ram, runtime_sections
@@ -54,64 +56,108 @@ class Target:
 class Image:
     path: Path
     checksum: str
-    """Of all that was linked."""
+    """A digest of all that was linked."""
     model_checksum: int
     layout: Layout = field(repr=False)
+    log: str = field(repr=False)
+    """The commands that made it, and all that they printed."""
+
+    @property
+    def link_map(self) -> Path:
+        return self.path.with_suffix(".map")
 
     @property
     def image_id(self) -> int:
         return int(self.checksum[:8], 16)
 
 
+class _Linked(msgspec.Struct):
+    checksum: str
+    layout: Layout
+    log: str
+
+
 def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> Image:
-    objects = [*_harness(target, recipe, model, traced), *adapter_objects(target, recipe, traced)]
+    """Raises BuildError or DoesNotFitError."""
+    compiled = [*_harness(target, recipe, model, traced), *adapter_objects(target, recipe, traced)]
     wrapped = ("_malloc_r", *recipe.wrapped_symbols) if traced else ()
     script = cache.content(".ld", linker_script(target.board, NamedRam()).encode())
-    command = [
-        *(str(target.toolchain.gcc), *target.flags, *target.toolchain.libc_flags),
+    options = [
+        *(*target.flags, *target.toolchain.libc_flags),
         *("-nostartfiles", "-Wl,--gc-sections,--strip-debug,--nmagic"),
         *(f"-Wl,--wrap={symbol}" for symbol in wrapped),
-        *(path.name for path in objects),
+        *(each.path.name for each in compiled),
+        *map(str, recipe.objects),
         *("-Wl,--start-group", *map(str, recipe.archives), "-Wl,--end-group"),
+        *recipe.link_flags,
         *(["-lstdc++"] if any(source.is_cpp for source in recipe.sources) else []),
         "-lm",
     ]
-    archives = [cache.fingerprint(archive) for archive in recipe.archives]
-    record = cache.entry(".image", target.toolchain.identity, command, script.name, archives)
-    elf = record.with_suffix(".elf")
+    given = (*recipe.objects, *recipe.archives)
+    parts = (recipe.kernel_pattern, recipe.model_sections)
+    key = (target.toolchain.identity, options, script.name, parts, [*map(cache.fingerprint, given)])
+    record = cache.entry(".image", *key)
+    elf, link_map = record.with_suffix(".elf"), record.with_suffix(".map")
 
-    def link(draft: Path) -> None:
-        # From contents alone, so that the same image has the same id in any cache.
-        contents = (path.read_bytes() for path in (script, *objects, *recipe.archives))
-        checksum = digest(target.toolchain.version, target.toolchain.libc, *contents)
-        linked, link_map = draft.with_suffix(".elf"), draft.with_suffix(".map")
-        outputs = [f"-o{linked}", "-Xlinker", f"-Map={link_map}"]
-        identify = f"-Wl,--defsym=mb_image_id=0x{checksum[:8]}"
+    def is_cached() -> bool:
+        return all(map(cache.is_sound, (record, elf, link_map)))
 
-        def run_linker(named: NamedRam, *options: str) -> subprocess.CompletedProcess[str]:
-            placing = cache.content(".ld", linker_script(target.board, named).encode())
-            words = [*command, "-T", placing.name, identify, *outputs, *options]
-            return processes.run(words, cwd=cache.folder())
+    if not is_cached():
+        with cache.lock(record), cache.workspace() as drafts:
+            if not is_cached():
+                # From contents alone, so that the same image has the same id in any cache.
+                contents = map(file_digest, (script, *(each.path for each in compiled), *given))
+                tools = (target.toolchain.version, target.toolchain.libc, recipe.link_flags)
+                linked = _link(target, recipe, options, digest(*tools, *contents), drafts)
+                (drafts / "image.image").write_bytes(msgspec.json.encode(linked))
+                for path in (elf, link_map, record):
+                    cache.store(drafts / f"image{path.suffix}", path)
+    linked = msgspec.json.decode(record.read_bytes(), type=_Linked)
+    log = "".join(each.log for each in compiled) + linked.log
+    return Image(elf, linked.checksum, zlib.crc32(recipe.model), linked.layout, log)
 
-        # Only a link shows which named sections are kept, and which of them start as zeros.
-        done = run_linker(NamedRam())
-        if done.returncode != 0:  # those zeros may be what overflows the flash
-            run_linker(NamedRam(), "-Wl,--noinhibit-exec")
-        if linked.exists() and (named := named_ram(linked)) != NamedRam():
-            done = run_linker(named)
-        if done.returncode != 0:
-            raise _link_error(done.stderr, target.board, recipe)
-        layout = read_layout(
-            link_map.read_text(errors="replace"), runtime_sections(linked), recipe.kernel_pattern
+
+def file_digest(path: Path) -> str:
+    """Remembered, since a suite links the same large archives thousands of times."""
+    return _digest_of(path, cache.fingerprint(path))
+
+
+@functools.lru_cache(maxsize=256)
+def _digest_of(path: Path, state: object) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _link(
+    target: Target, recipe: Recipe, options: list[str], checksum: str, folder: Path
+) -> _Linked:
+    """Writes image.elf and image.map in the folder."""
+    elf, link_map = folder / "image.elf", folder / "image.map"
+    outputs = [
+        f"-o{elf}",
+        "-Xlinker",
+        f"-Map={link_map}",
+        f"-Wl,--defsym=mb_image_id=0x{checksum[:8]}",
+    ]
+
+    def run_linker(named: NamedRam, *more: str) -> tuple[subprocess.CompletedProcess[str], str]:
+        script = cache.content(".ld", linker_script(target.board, named).encode())
+        return run_build_tool(
+            [str(target.toolchain.gcc), "-T", script.name, *options, *outputs, *more]
         )
-        draft.write_bytes(msgspec.json.encode((checksum, layout)))
-        draft.with_suffix(".elf").replace(elf)
 
-    if record.exists() and not elf.exists():
-        record.unlink(missing_ok=True)
-    stored = cache.file(record, link).read_bytes()
-    checksum, layout = msgspec.json.decode(stored, type=tuple[str, Layout])
-    return Image(elf, checksum, zlib.crc32(recipe.model), layout)
+    # Only a link shows which named sections are kept, and which of them start as zeros.
+    done, log = run_linker(NamedRam())
+    if "overflowed" in done.stderr:  # those zeros may be what overflows the flash
+        run_linker(NamedRam(), "-Wl,--noinhibit-exec")
+    sections = runtime_sections(elf) if elf.exists() else []
+    if (named := named_ram(sections)) != NamedRam():
+        done, log = run_linker(named)
+        sections = runtime_sections(elf) if elf.exists() else []
+    if done.returncode != 0:
+        raise _link_error(done.stderr, log, target.board, recipe)
+    return _Linked(
+        checksum, read_layout(link_map.read_text(errors="replace"), sections, recipe), log
+    )
 
 
 def linker_script(board: Board, named: NamedRam) -> str:
@@ -149,7 +195,7 @@ def model_facts_source(adapter: str, model: Model, model_size: int) -> str:
     )
 
 
-def _harness(target: Target, recipe: Recipe, model: Model, traced: bool) -> list[Path]:
+def _harness(target: Target, recipe: Recipe, model: Model, traced: bool) -> list[Compiled]:
     board = target.board
     clock = "clock_instructions.c" if board.is_emulated else "clock_cycles.c"
     names = [*PORTABLE_HARNESS, "startup.c", "syscalls.c", clock]
@@ -162,7 +208,7 @@ def _harness(target: Target, recipe: Recipe, model: Model, traced: bool) -> list
     flags = [*target.flags, "-Os", *_NO_LIBRARY_CALLS, f"-I{FIRMWARE / 'include'}", f"-I{HARNESS}"]
     flags += [f"-DMB_{name.upper()}={value:#x}u" for name, value in board.entry.defines.items()]
 
-    def compiled(source: Source) -> Path:
+    def compiled(source: Source) -> Compiled:
         is_ours = isinstance(source.content, str) or source.content.is_relative_to(FIRMWARE)
         extra = [f"-DMB_TRACE={traced and source.has_hooks:d}", *(WARNINGS_AS_ERRORS * is_ours)]
         return compile_source(target.toolchain, source, [*flags, *extra], "harness")
@@ -172,7 +218,7 @@ def _harness(target: Target, recipe: Recipe, model: Model, traced: bool) -> list
     return [compiled(source) for source in sources]
 
 
-def adapter_objects(target: Target, recipe: Recipe, traced: bool) -> list[Path]:
+def adapter_objects(target: Target, recipe: Recipe, traced: bool) -> list[Compiled]:
     flags = [*target.flags, *target.adapter_flags, f"-I{FIRMWARE / 'include'}"]
     # As system headers, the runtime's own are spared our warnings.
     flags += [f"-isystem{folder}" for folder in recipe.includes]
@@ -189,14 +235,11 @@ def adapter_objects(target: Target, recipe: Recipe, traced: bool) -> list[Path]:
 
 
 def _header_folder(header: Source) -> Path:
-    def make(folder: Path) -> None:
-        folder.mkdir()
-        (folder / header.name).write_text(str(header.content))
-
-    return cache.file(cache.entry(".include", header), make)
+    path = cache.entry(".include", header) / header.name
+    return cache.file(path, lambda draft: draft.write_text(str(header.content))).parent
 
 
-def _link_error(stderr: str, board: Board, recipe: Recipe) -> Exception:
+def _link_error(stderr: str, log: str, board: Board, recipe: Recipe) -> Exception:
     if overflow := re.search(r"region `(FLASH|RAM)' overflowed by (\d+)", stderr):
         memory, size = (
             ("RAM", board.entry.ram) if overflow[1] == "RAM" else ("flash", board.entry.flash)
@@ -209,4 +252,5 @@ def _link_error(stderr: str, board: Board, recipe: Recipe) -> Exception:
     return BuildError(
         f"The image did not link ({first_error(stderr)})",
         processes.INSTALL_HINT if is_incomplete else "check that the library matches its headers",
+        log,
     )

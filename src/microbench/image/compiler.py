@@ -1,11 +1,16 @@
 """Compile one source to a cached object, which any change to a header that it read outdates."""
 
-import json
+import errno
 import os
 import re
+import shlex
+import subprocess
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from microbench import cache, processes
 from microbench.image.recipe import BuildError, Source
@@ -14,54 +19,84 @@ from microbench.image.toolchain import Toolchain
 _CPP_ONLY = ("-fno-rtti", "-fno-threadsafe-statics")
 
 
-def compile_source(toolchain: Toolchain, source: Source, flags: Sequence[str], tag: str) -> Path:
-    """`tag` goes into the object's name, where the linker script and the link map see it."""
+@dataclass(frozen=True)
+class Compiled:
+    path: Path
+    log: str
+    """The command, and all that it printed."""
+
+
+class _Record(msgspec.Struct):
+    files_read: list[str]
+    log: str
+
+
+def compile_source(
+    toolchain: Toolchain, source: Source, flags: Sequence[str], tag: str
+) -> Compiled:
+    """The object's name ends in `.{tag}.o`, which the linker script and the link map go by."""
     path = source.content
     if isinstance(path, str):
         path = cache.content(Path(source.name).suffix, path.encode())
     if source.is_cpp:
         flags = ["-x", "c++", "-std=gnu++17", *flags]
     else:
-        flags = ["-std=gnu11", *(flag for flag in flags if flag not in _CPP_ONLY)]
+        # Plain assembly is preprocessed too, or the compiler would not list the files it read.
+        language = ("-x", "assembler-with-cpp") if source.is_assembly else ("-x", "c", "-std=gnu11")
+        flags = [*language, *(flag for flag in flags if flag not in _CPP_ONLY)]
     command = [str(toolchain.gcc), *toolchain.libc_flags, *flags, "-c", str(path)]
     listing = cache.entry(".files", toolchain.identity, command)
 
-    def object_for(files: list[str]) -> Path:
-        return cache.entry(f".{tag}.o", listing.name, [cache.fingerprint(file) for file in files])
+    def object_for(record: _Record) -> Path:
+        return cache.entry(f".{tag}.o", listing.name, [*map(cache.fingerprint, record.files_read)])
 
-    def current_object() -> Path | None:
-        known = listing.exists() and object_for(json.loads(listing.read_bytes()))
-        return known if known and known.exists() else None
+    def cached() -> Compiled | None:
+        if not cache.is_sound(listing):
+            return None
+        record = msgspec.json.decode(listing.read_bytes(), type=_Record)
+        made = object_for(record)
+        return Compiled(made, record.log) if cache.is_sound(made) else None
 
-    if found := current_object():
+    if found := cached():
         return found
-    with cache.lock(listing), cache.workspace() as draft:
-        if found := current_object():
+    with cache.lock(listing), cache.workspace() as drafts:
+        if found := cached():
             return found
         started = time.time_ns()
-        files = _compile(command, source.name, draft)
-        if any(_changed_since(file, started) for file in files):
-            files = _compile(command, source.name, draft)
-        made = (draft / "object.o").replace(object_for(files))
-        (draft / "files").write_text(json.dumps(files))
-        (draft / "files").replace(listing)
-        return made
+        record = _compile(command, source.name, drafts)
+        if any(Path(file).stat().st_ctime_ns > started for file in record.files_read):
+            record = _compile(command, source.name, drafts)
+        made = cache.store(drafts / "object.o", object_for(record))
+        (drafts / "record").write_bytes(msgspec.json.encode(record))
+        cache.store(drafts / "record", listing)
+        return Compiled(made, record.log)
 
 
-def _changed_since(file: str, moment: int) -> bool:
-    return Path(file).stat().st_ctime_ns > moment
-
-
-def _compile(command: list[str], name: str, folder: Path) -> list[str]:
-    """Returns the files that the compiler read."""
+def _compile(command: list[str], name: str, folder: Path) -> _Record:
     outputs = ["-pipe", f"-o{folder}/object.o", "-MD", "-MT", "object", f"-MF{folder}/rule"]
-    # The model's object includes its bytes by a name relative to the cache.
-    done = processes.run([*command, *outputs], cwd=cache.folder())
+    done, log = run_build_tool([*command, *outputs])
     if done.returncode != 0:
-        raise BuildError(f"{name} did not compile ({first_error(done.stderr)})", _hint(done.stderr))
+        problem = f"{name} did not compile ({first_error(done.stderr)})"
+        raise BuildError(problem, _hint(done.stderr), log)
     rule = os.fsdecode((folder / "rule").read_bytes()).replace("\\\n", " ")
     words = re.findall(r"(?:\\[ #]|\S)+", rule)[1:]
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+    return _Record([re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words], log)
+
+
+def run_build_tool(command: Sequence[str]) -> tuple[subprocess.CompletedProcess[str], str]:
+    """Run the compiler or the linker in the cache, where the model's bytes and the objects are.
+
+    Also returns the command and its output, for the log.
+    """
+    try:
+        done = processes.run(command, cwd=cache.folder())
+    except processes.ToolTimeoutError as error:
+        raise BuildError(error.message, error.hint, shlex.join(command)) from None
+    for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if done.returncode != 0 and os.strerror(number) in done.stderr:
+            raise OSError(number, os.strerror(number))  # which is no fault of the runtime's
+    log = f"$ {shlex.join(command)}\n{done.stdout}{done.stderr}"
+    return done, log.encode(errors="replace").decode()
 
 
 def first_error(stderr: str) -> str:

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import Struct
 
+from microbench.image.recipe import Recipe
 from microbench.image.sections import Section
 
-Part = Literal["kernels", "runtime core", "libc", "libm", "soft float", "harness"]
+FlashPart = Literal["kernels", "runtime core", "libc", "libm", "soft float", "model", "harness"]
 
 _SECTION = re.compile(r"^( ?)([.\w]\S*)\s+0x([0-9a-f]+) +0x([0-9a-f]+)(?: +(.*))?$", re.MULTILINE)
 _MEMBER = re.compile(r"([^/]*\.a)\((.*)\)$")
@@ -18,18 +20,19 @@ _SOFT_FLOAT = re.compile(r"[sdh]f[23]?[sd]?i?\.o|[sd]f[23]|[sd]f[sd]i|[sd]i[sd]f
 class Span(Struct, frozen=True, array_like=True):
     address: int
     size: int
-    part: Part
+    part: FlashPart
 
 
 class Layout(Struct, frozen=True):
     flash_runtime: int
+    flash_model: int
     static_ram: int
     flash_parts: dict[str, int]
     code: tuple[Span, ...]
 
 
-def read_layout(link_map: str, sections: list[Section], kernel_pattern: str) -> Layout:
-    """`kernel_pattern` matches the archive members that are kernels, as "archive.a(member.o)"."""
+def read_layout(link_map: str, sections: list[Section], recipe: Recipe) -> Layout:
+    """Divide the sections' bytes among the parts, by the files that the map says they came from."""
     spans: dict[str, list[Span]] = {}
     current: list[Span] = []
     for match in _SECTION.finditer(link_map, link_map.find("Linker script and memory map")):
@@ -37,7 +40,8 @@ def read_layout(link_map: str, sections: list[Section], kernel_pattern: str) -> 
         if not indent:
             current = spans.setdefault(name, [])
         elif int(size, 16):
-            part = _part(origin or "", kernel_pattern)
+            is_model = any(fnmatchcase(name, pattern) for pattern in recipe.model_sections)
+            part = "model" if is_model else _part(origin or "", recipe.kernel_pattern)
             current.append(Span(int(address, 16), int(size, 16), part))
 
     parts: Counter[str] = Counter()
@@ -48,7 +52,8 @@ def read_layout(link_map: str, sections: list[Section], kernel_pattern: str) -> 
     flash = sum(section.size for section in in_flash)
     parts["runtime core"] += flash - parts.total()  # what the linker itself made
     return Layout(
-        flash_runtime=flash,
+        flash_runtime=flash - parts["model"],
+        flash_model=len(recipe.model) + parts["model"],
         static_ram=sum(section.size for section in sections if section.is_in_ram),
         flash_parts={
             part: parts[part] for part in ("kernels", "runtime core", "libc", "libm", "soft float")
@@ -69,7 +74,7 @@ def _tiled(spans: list[Span], total: int) -> list[Span]:
     ]
 
 
-def _part(origin: str, kernel_pattern: str) -> Part:
+def _part(origin: str, kernel_pattern: str) -> FlashPart:
     match = _MEMBER.search(origin)
     if match is None:
         if origin.endswith(".harness.o"):

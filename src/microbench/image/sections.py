@@ -61,8 +61,8 @@ def runtime_sections(elf: Path) -> list[Section]:
         return found
 
 
-def named_ram(elf: Path) -> NamedRam:
-    named = [s for s in runtime_sections(elf) if s.is_in_ram and s.name not in _USUAL_RAM]
+def named_ram(sections: list[Section]) -> NamedRam:
+    named = [s for s in sections if s.is_in_ram and s.name not in _USUAL_RAM]
     return NamedRam(
         data=tuple(section.name for section in named if not section.is_zero),
         zeros=tuple(section.name for section in named if section.is_zero),

@@ -1,1 +1,1 @@
-"""Measuring: the wire protocol, the sequence of commands and the output check."""
+"""The passes that measure a runtime on a device, and the search for its smallest arena."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from microbench.measure.link import NoAnswerError
 from microbench.measure.passes import Pass, Script, StrayWrite, run_pass
-from microbench.measure.session import Session
+from microbench.wire.link import NoAnswerError
+from microbench.wire.session import Session
 
 _GROWTH = 8
 _HEAP_BESIDE_ARENA = 512

@@ -4,8 +4,8 @@ import contextlib
 import time
 
 from microbench.board.device import DeviceError
-from microbench.measure.link import FaultError, NoAnswerError, RestartedError
-from microbench.measure.session import Session
+from microbench.wire.link import FaultError, NoAnswerError, RestartedError
+from microbench.wire.session import Session
 
 AGREEMENT = 0.03
 _SECONDS = 0.4

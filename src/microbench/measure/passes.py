@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from microbench import log
 from microbench.board.device import DeviceError
 from microbench.check.checker import Checker
 from microbench.check.evidence import Finding
 from microbench.check.workload import TIMED, Inference
-from microbench.measure.link import FaultError, NoAnswerError, RestartedError
-from microbench.measure.protocol import Fault, Hello, LogText, OperatorCall, Outcome, Step
-from microbench.measure.session import Events, LostEventsError, Session
 from microbench.model.graph import Array, Tensor, Tensors
+from microbench.wire.link import FaultError, NoAnswerError, RestartedError
+from microbench.wire.protocol import Fault, Hello, LogText, OperatorCall, Step, StepStatus
+from microbench.wire.session import Events, LostEventsError, Session
 
 ATTEMPTS = 6
 
@@ -110,7 +111,8 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
         attempt = _Attempt(session, script)
         failure = None
         try:
-            attempt.run(arena_size)
+            with log.timed(f"pass of {len(script.inferences)} inferences, arena {arena_size:,}"):
+                attempt.run(arena_size)
         except LostEventsError:
             continue
         except RestartedError as restart:
@@ -125,8 +127,8 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
             failure = Failure(attempt.phase, error.fault)
         except _StepFailedError as error:
             failure = Failure(attempt.phase, error.cause)
-        performed, log = tuple(attempt.performed), tuple(attempt.events.log)
-        return Pass(session.hello, arena_size, attempt.setup, performed, log, failure, retries)
+        performed, texts = tuple(attempt.performed), tuple(attempt.events.log)
+        return Pass(session.hello, arena_size, attempt.setup, performed, texts, failure, retries)
     raise DeviceError(
         f"Damaged frames, resets or hangs spoilt {ATTEMPTS} attempts in a row",
         "check the cable and the power, and that nothing else reads the port",
@@ -134,7 +136,12 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
 
 
 def _succeeded(step: Step) -> Step:
-    if step.outcome != Outcome.OK or step.overran_arena or step.damaged_heap or step.stack is None:
+    if (
+        step.status != StepStatus.OK
+        or step.overran_arena
+        or step.damaged_heap
+        or step.stack is None
+    ):
         raise _StepFailedError(step)
     return step
 

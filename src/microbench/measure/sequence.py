@@ -4,22 +4,25 @@ A job holds all that it needs, so any process with microbench and the device can
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 from microbench import processes
 from microbench.board.device import Device, DeviceError, PhysicalDevice
+from microbench.board.qemu import Qemu
 from microbench.check.checker import checker_for
 from microbench.check.evidence import Evidence, Finding, first_miss
 from microbench.check.workload import TIMED, Inference, Workload
 from microbench.measure.arena import ample_pass, tightest_pass
 from microbench.measure.clock import observed_clock_hz
 from microbench.measure.passes import Pass, Script, run_pass
-from microbench.measure.session import Firmware, Session
 from microbench.model import facts
+from microbench.timing.plugin import NoPluginError, find_plugin, recording
+from microbench.wire.session import Firmware, Session
 
 _INFERENCES_FOR_A_LEAK = 4
 
@@ -35,14 +38,17 @@ class Job:
     reply_timeout: float
     has_spare_core: bool = False
     """A second emulator may run beside the first."""
+    recording_plans: Mapping[int, str] = field(default_factory=dict)
+    """What the QEMU plugin should count in each image, by image id."""
+    keeps_transcript: bool = False
 
 
 @dataclass(frozen=True)
 class Measurement:
     traced: Pass | None = None
-    """With operator hooks and heap tracking. Its tensors are judged, and it can place a failure."""
+    """The pass with hooks. Its tensors are judged, and it can place a failure."""
     plain: Pass | None = None
-    """With neither, on the smallest arena. Every total comes from it."""
+    """The pass without hooks, on the smallest arena. Every total comes from it."""
     evidence: Evidence | None = None
     leak: int | None = None
     """Bytes of heap that each further inference keeps."""
@@ -52,6 +58,9 @@ class Measurement:
     """The version of QEMU, when it ran on another machine."""
     clears_state: bool = False
     """It matches the reference only if a fused LSTM starts each inference afresh."""
+    recordings: Mapping[int, str] = field(default_factory=dict)
+    why_not_recorded: str | None = None
+    transcript: tuple[str, ...] = ()
 
     @property
     def passes(self) -> list[Pass]:
@@ -66,32 +75,72 @@ class Measurement:
         return self.plain is not None and all(each.is_clean for each in self.passes)
 
 
+@dataclass(frozen=True)
+class _Bench:
+    """A job's device, and what it leaves behind besides figures."""
+
+    job: Job
+    plugin: Path | None
+    recordings: dict[int, str] = field(default_factory=dict)
+    transcripts: list[list[str]] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def session(self, firmware: Firmware) -> Iterator[Session]:
+        job, device, image = self.job, self.job.device, firmware.image_id or 0
+        with contextlib.ExitStack() as stack:
+            if self.plugin and isinstance(device, Qemu) and image in job.recording_plans:
+                plan = job.recording_plans[image]
+                keep = partial(self.recordings.__setitem__, image)
+                device = stack.enter_context(recording(device, self.plugin, plan, keep))
+            port, reset, transcript = stack.enter_context(device.running(firmware.elf)), None, None
+            if isinstance(device, PhysicalDevice):
+                reset = partial(device.revive, port, firmware.elf)
+            if job.keeps_transcript:
+                transcript = [f"# {'plain' if firmware is job.plain else 'traced'}"]
+                self.transcripts.append(transcript)
+            yield Session(port, firmware, job.reply_timeout, job.step_timeout, reset, transcript)
+
+
 def measure(job: Job) -> Measurement:
+    plugin = why_not_recorded = None
     try:
-        with contextlib.ExitStack() as held:
-            if isinstance(job.device, PhysicalDevice):
-                held.enter_context(job.device.reserved())
-            measured = _measure(job)
+        plugin = find_plugin() if job.recording_plans else None
+    except NoPluginError as error:
+        why_not_recorded = str(error).rstrip(".")
+    bench = _Bench(job, plugin)
+    try:
+        with (
+            job.device.reserved()
+            if isinstance(job.device, PhysicalDevice)
+            else contextlib.nullcontext()
+        ):
+            measured = _measure(bench, job.workload)
             if measured.is_wrong and facts.has_only_lstm_state(job.workload.model):
-                again = _measure(replace(job, workload=replace(job.workload, clears_state=True)))
-                return replace(again, clears_state=True) if again.is_clean else measured
-            return measured
+                again = _measure(bench, replace(job.workload, clears_state=True))
+                measured = replace(again, clears_state=True) if again.is_clean else measured
     except DeviceError as error:
-        return Measurement(device_error=error)
+        measured = Measurement(device_error=error)
+    return replace(
+        measured,
+        recordings=bench.recordings,
+        why_not_recorded=why_not_recorded,
+        transcript=tuple(line for lines in bench.transcripts for line in lines),
+    )
 
 
-def _measure(job: Job) -> Measurement:
+def _measure(bench: _Bench, workload: Workload) -> Measurement:
+    job = bench.job
     if job.traced is None:
-        plain, clock_hz = _plain_pass(job, lambda: None)
-        plain, evidence = _judged_by_outputs(job.workload, plain)
+        plain, clock_hz = _plain_pass(bench, lambda: None)
+        plain, evidence = _judged_by_outputs(workload, plain)
         return Measurement(plain=plain, evidence=evidence, observed_clock_hz=clock_hz)
 
-    workload, finished = job.workload, Future[Pass]()
+    finished = Future[Pass]()
     with processes.worker_pool(1) as spare:
         ahead = None
         if job.has_spare_core:
-            ahead = spare.submit(_plain_pass, job, partial(processes.wait_for, finished))
-        with _session(job, job.traced) as session, checker_for(workload) as checker:
+            ahead = spare.submit(_plain_pass, bench, partial(processes.wait_for, finished))
+        with bench.session(job.traced) as session, checker_for(workload) as checker:
             distinct = [each for each in workload.inferences if not each.is_repeat]
             script = Script(distinct, workload.model.outputs, checker)
             traced = ample_pass(session, script) if job.uses_arena else run_pass(session, script, 0)
@@ -100,20 +149,20 @@ def _measure(job: Job) -> Measurement:
                 return Measurement(traced, evidence=evidence)
             finished.set_result(traced)
             leak = _leak(job, session, traced)
-        plain, clock_hz = ahead.result() if ahead else _plain_pass(job, lambda: traced)
+        plain, clock_hz = ahead.result() if ahead else _plain_pass(bench, lambda: traced)
     return Measurement(traced, _held_to(workload, traced, plain), evidence, leak, clock_hz)
 
 
-def _plain_pass(job: Job, traced: Callable[[], Pass | None]) -> tuple[Pass, float | None]:
-    """Also returns the clock that the host observed. `traced` waits for the judged pass."""
-    workload = job.workload
+def _plain_pass(bench: _Bench, traced: Callable[[], Pass | None]) -> tuple[Pass, float | None]:
+    """The plain pass, and the clock that the host observed. `traced` waits for the other pass."""
+    job, workload = bench.job, bench.job.workload
     script = Script(workload.inferences, workload.model.outputs)
 
     def agrees(attempt: Pass) -> bool | None:
         judged = traced()
         return None if judged is None else _held_to(workload, judged, attempt).is_clean
 
-    with _session(job, job.plain) as session:
+    with bench.session(job.plain) as session:
         if not job.uses_arena:
             plain = run_pass(session, replace(script, room=0), 0)
         elif job.plain.image_id is None:  # a user's project would not report the search's faults
@@ -143,15 +192,6 @@ def _judged_by_outputs(workload: Workload, plain: Pass) -> tuple[Pass, Evidence 
             performed.append(replace(each, finding=checker.assess(inference, {}, each.outputs)))
         evidence = checker.evidence() if performed else None
     return replace(plain, performed=tuple(performed)), evidence
-
-
-@contextlib.contextmanager
-def _session(job: Job, firmware: Firmware) -> Iterator[Session]:
-    with job.device.running(firmware.elf) as port:
-        reset = None
-        if isinstance(job.device, PhysicalDevice):
-            reset = partial(job.device.revive, port, firmware.elf)
-        yield Session(port, firmware, job.reply_timeout, job.step_timeout, reset)
 
 
 def _leak(job: Job, session: Session, traced: Pass) -> int | None:

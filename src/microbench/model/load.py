@@ -8,6 +8,7 @@ from microbench.errors import MicrobenchError, nearest
 from microbench.files import BUNDLED_MODELS, PathLike, read_bytes
 from microbench.model.flatbuffer import InvalidModelError, read_subgraphs
 from microbench.model.graph import Model, ModelFormat
+from microbench.text import decode
 
 MAX_FILE_BYTES = 256 << 20
 
@@ -16,12 +17,17 @@ _CONVERT = "convert it to .tflite with tf.lite.TFLiteConverter"
 _AGAIN = "download or export it again"
 
 
-def load_model(name: PathLike) -> Model:
+def load_model(source: PathLike | bytes) -> Model:
     """Load a .tflite, a .circle or a C array of one. A bundled model needs only its name."""
-    path = find_model(name)
+    if isinstance(source, bytes):
+        return _parse(source, Path("model.circle" if source[4:8] == b"CIR0" else "model.tflite"))
+    path = find_model(source)
     if (path / "saved_model.pb").is_file():
         raise MicrobenchError(f"{path} is a TensorFlow SavedModel", _CONVERT)
-    data = read_bytes(path, "model", MAX_FILE_BYTES)
+    return _parse(read_bytes(path, "model", MAX_FILE_BYTES), path)
+
+
+def _parse(data: bytes, path: Path) -> Model:
     if data[4:8] not in _FORMATS:
         data = _c_array(data) or data
     if data[4:8] not in _FORMATS:
@@ -52,8 +58,7 @@ def find_model(name: PathLike, folder: Path = Path()) -> Path:
 
 def _c_array(source: bytes) -> bytes | None:
     """The first array of bytes in C source that holds a model."""
-    if source[:2] in (b"\xff\xfe", b"\xfe\xff"):  # what PowerShell's > makes of xxd's output
-        source = source.decode("utf-16", errors="replace").encode()
+    source = decode(source, errors="replace").encode()
     source = re.sub(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", b"", source, flags=re.DOTALL)
     for body in re.finditer(rb"\{([\s0-9a-fA-FxXuU,]+)(?:\}|\Z)", source):
         numbers = re.finditer(rb"0[xX][0-9a-fA-F]+|[0-9]+", body[1])

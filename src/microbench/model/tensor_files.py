@@ -1,34 +1,44 @@
 """Inputs and outputs in files: .npy, .npz or raw bytes."""
 
 import io
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from microbench.errors import MicrobenchError
-from microbench.files import read_bytes, write_atomically
+from microbench.files import PathLike, read_bytes, write_atomically
 from microbench.model.graph import Array, Tensor, Tensors
 
 MAX_SAMPLES = 10_000
 _MAX_UNPACKED_BYTES = 1 << 30
 
 
-def read_samples(path: Path, tensors: Sequence[Tensor], role: str) -> tuple[Tensors, ...]:
+SampleSource = PathLike | Array | Sequence[Array] | Mapping[str, Array]
+"""A file; one array; or an array for each tensor, in order or by name."""
+
+
+def read_samples(source: SampleSource, tensors: Sequence[Tensor], role: str) -> tuple[Tensors, ...]:
     """Samples for the model's inputs or outputs (`role`). A leading axis holds several."""
-    data = read_bytes(path, f"{role} data")
-    is_numpy = data.startswith((b"\x93NUMPY", b"PK\x03\x04"))
-    if is_numpy or path.suffix.lower() in (".npy", ".npz"):
-        arrays = _in_model_order(_load(data, path), tensors, path, role)
-        columns = [
-            _fitted(array, tensor, f"{role} {number}", path)
-            for number, (array, tensor) in enumerate(zip(arrays, tensors, strict=True))
-        ]
+    if isinstance(source, str | os.PathLike):
+        path = str(source)
+        data = read_bytes(Path(source), f"{role} data")
+        is_numpy = data.startswith((b"\x93NUMPY", b"PK\x03\x04")) or path.lower().endswith(
+            (".npy", ".npz")
+        )
+        arrays = _load(data, path) if is_numpy else None
     else:
+        path, arrays = f"The {role} data", _named_arrays(source, len(tensors), role)
+    if arrays is None:
         columns = _split_raw(data, tensors, path, role)
+    else:
+        ordered = zip(_in_model_order(arrays, tensors, path, role), tensors, strict=True)
+        columns = [_fitted(*pair, f"{role} {number}", path) for number, pair in enumerate(ordered)]
     counts = {len(column) for column in columns}
     if len(counts) != 1 or not 0 < min(counts) <= MAX_SAMPLES:
         raise MicrobenchError(
@@ -46,7 +56,21 @@ def write_samples(path: Path, samples: Sequence[Tensors]) -> None:
     write_atomically(path, file.getvalue())
 
 
-def _load(data: bytes, path: Path) -> dict[str, Array]:
+def _named_arrays(source: Any, count: int, role: str) -> dict[str, Array]:
+    """A list holds an array for each tensor or, for a model with only one, its samples."""
+    is_listed = isinstance(source, list | tuple) and count > 1
+    named = (
+        source
+        if isinstance(source, Mapping)
+        else dict(enumerate(source if is_listed else [source]))
+    )
+    try:
+        return {str(name): np.asarray(values) for name, values in named.items()}
+    except ValueError:
+        raise MicrobenchError(f"The {role} data is ragged", "give arrays of one shape") from None
+
+
+def _load(data: bytes, path: str) -> dict[str, Array]:
     try:
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -61,7 +85,7 @@ def _load(data: bytes, path: Path) -> dict[str, Array]:
 
 
 def _in_model_order(
-    arrays: dict[str, Array], tensors: Sequence[Tensor], path: Path, role: str
+    arrays: dict[str, Array], tensors: Sequence[Tensor], path: str, role: str
 ) -> list[Array]:
     if len(arrays) != len(tensors):
         raise MicrobenchError(
@@ -79,7 +103,7 @@ def _in_model_order(
     return list(arrays.values())
 
 
-def _fitted(array: Array, tensor: Tensor, label: str, path: Path) -> Array:
+def _fitted(array: Array, tensor: Tensor, label: str, path: str) -> Array:
     """The array as samples of the tensor, if that changes no value beyond float rounding."""
     found = f"{path} holds {array.dtype.name}[{','.join(map(str, array.shape))}]"
     wanted = f"but the model's {label} is {tensor}"
@@ -101,7 +125,7 @@ def _fitted(array: Array, tensor: Tensor, label: str, path: Path) -> Array:
     return array.astype(tensor.dtype).reshape(array.size // max(tensor.elements, 1), *tensor.shape)
 
 
-def _split_raw(data: bytes, tensors: Sequence[Tensor], path: Path, role: str) -> list[Array]:
+def _split_raw(data: bytes, tensors: Sequence[Tensor], path: str, role: str) -> list[Array]:
     size = sum(tensor.size for tensor in tensors)
     if not data or not size or len(data) % size:
         raise MicrobenchError(

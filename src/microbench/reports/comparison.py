@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from microbench.results.schema import Result, Run, Unit
+from microbench.results.schema import Result, Run
 
 
 class Comparison(NamedTuple):
@@ -12,7 +12,7 @@ class Comparison(NamedTuple):
 
     model: str
     board: str
-    unit: Unit
+    unit: str
     runs: tuple[Run, ...]
     labels: tuple[str, ...]
     """One for each run. A label means the same build in every comparison on the board."""
@@ -36,12 +36,12 @@ class Comparison(NamedTuple):
 
 
 def comparisons(result: Result) -> list[Comparison]:
-    groups: dict[tuple[str, str, Unit], list[Run]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[Run]] = defaultdict(list)
     for run in result.runs:
         groups[run.model.sha256, run.board.name, run.time.unit].append(run)
-    messages = defaultdict(list)
+    named = defaultdict(list)
     for warning in result.warnings:
-        messages[warning.model, warning.board].append(warning.message)
+        named[warning.model, warning.board].append(warning)
     namesakes = Counter(name for name, _ in {(r.model.name, r.model.sha256) for r in result.runs})
     labeller = _Labeller(list(groups.values()))
 
@@ -49,7 +49,12 @@ def comparisons(result: Result) -> list[Comparison]:
     for (sha256, board, unit), runs in groups.items():
         names = list(dict.fromkeys(run.model.name for run in runs))
         model = " = ".join(names) + (f" ({sha256[:8]})" if namesakes[names[0]] > 1 else "")
-        warnings = dict.fromkeys(message for name in names for message in messages[name, board])
+        warnings = dict.fromkeys(
+            warning.message
+            for name in names
+            for warning in named[name, board]
+            if warning.model_sha256 in (None, sha256)
+        )
         labels = labeller.labels(runs)
         found.append(Comparison(model, board, unit, tuple(runs), labels, tuple(warnings)))
     return found

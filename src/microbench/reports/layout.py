@@ -10,7 +10,7 @@ from itertools import chain, compress, groupby, zip_longest
 from typing import NamedTuple
 
 from microbench.reports.tables import Cell, Row, Table
-from microbench.reports.words import printable
+from microbench.text import printable
 
 _GAP = 2
 _INDENT = 2
@@ -37,6 +37,19 @@ class _Layout(NamedTuple):
     @property
     def width(self) -> int:
         return self.label_width + sum(_GAP + column.width for column in self.columns)
+
+
+def _width(text: str) -> int:
+    """The columns that it takes in a terminal, where a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _padded(text: str, width: int, fill: str = " ") -> str:
+    return text + fill * (width - _width(text))
 
 
 def paint(text: str, style: str, color: bool) -> str:
@@ -82,7 +95,8 @@ def _label_width(tables: Sequence[Table], most: int) -> int:
         ),
     ]
     return max(
-        min(row.depth * _INDENT + len(row.label), most) + (len(row.aside) + 1 if row.aside else 0)
+        min(row.depth * _INDENT + _width(row.label), most)
+        + (_width(row.aside) + 1 if row.aside else 0)
         for row in chain(titles, *(table.rows for table in tables))
     )
 
@@ -91,12 +105,12 @@ def _measure(tables: Sequence[Table], position: int, inline_notes: bool) -> _Col
     cells = [row.cells[position] for table in tables for row in table.rows]
     phrases = [tables[0].columns[position], *(cell.text for cell in cells if cell.wraps)]
     pieces = [piece for phrase in phrases for piece in phrase.replace("-", "- ").split()]
-    figures = max((len(cell.text) for cell in cells if not cell.wraps), default=1)
-    notes = max((len(cell.note) for cell in cells), default=0)
+    figures = max((_width(cell.text) for cell in cells if not cell.wraps), default=1)
+    notes = max((_width(cell.note) for cell in cells), default=0)
     note_width = notes + 1 if notes and inline_notes else 0
-    longest_word = min(max(map(len, pieces), default=0), _WORD_WIDTH)
+    longest_word = min(max(map(_width, pieces), default=0), _WORD_WIDTH)
     width = max(figures + note_width, notes, longest_word)
-    return _Column(position, width, note_width, max(width, *map(len, phrases)))
+    return _Column(position, width, note_width, max(width, *map(_width, phrases)))
 
 
 def _bands(
@@ -133,7 +147,7 @@ def _widen(band: _Layout, tables: Sequence[Table], width: int) -> _Layout:
         spare -= columns[-1].width - column.width
     heading = f"{tables[0].title}  {tables[0].aside_title}".strip()
     room_for_asides = any(table.aside_title for table in tables)
-    wanted = max(_label_width(tables, width) + room_for_asides, len(heading))
+    wanted = max(_label_width(tables, width) + room_for_asides, _width(heading))
     return _Layout(min(wanted, band.label_width + spare), sorted(columns))
 
 
@@ -145,10 +159,10 @@ def _draw_band(tables: Sequence[Table], layout: _Layout, color: bool) -> Iterato
     for table in tables:
         title = "" if table is first else f"{table.title} "
         if title and table.aside_title:
-            title = title.ljust(layout.label_width - len(table.aside_title), "-")
+            title = _padded(title, layout.label_width - _width(table.aside_title), "-")
             title = f"{title[:-1]} {table.aside_title} "
         yield paint(title, "heading", color) + paint(
-            "-" * (layout.width - len(title)), "rule", color
+            "-" * (layout.width - _width(title)), "rule", color
         )
         for row in table.rows:
             yield from _draw_row(row, layout, color)
@@ -156,14 +170,14 @@ def _draw_band(tables: Sequence[Table], layout: _Layout, color: bool) -> Iterato
 
 def _draw_row(row: Row, layout: _Layout, color: bool) -> Iterator[str]:
     indent = " " * (row.depth * _INDENT)
-    room = layout.label_width - (len(row.aside) + 1 if row.aside else 0)
+    room = layout.label_width - (_width(row.aside) + 1 if row.aside else 0)
     labels = [indent + line for line in _wrap(row.label, room - len(indent))]
-    labels[0] = labels[0].ljust(layout.label_width - len(row.aside)) + row.aside
+    labels[0] = _padded(labels[0], layout.label_width - _width(row.aside)) + row.aside
     cells = [_cell_lines(row.cells[column.position], column) for column in layout.columns]
     for label, *texts in zip_longest(labels, *cells, fillvalue=""):
-        line = label.ljust(layout.label_width)
+        line = _padded(label, layout.label_width)
         for column, text in zip(layout.columns, texts, strict=True):
-            padding = " " * (_GAP + column.width - len(text))
+            padding = " " * (_GAP + column.width - _width(text))
             line += padding + paint(text, row.cells[column.position].tone, color)
         yield line.rstrip()
 
@@ -179,9 +193,10 @@ def _cell_lines(cell: Cell, column: _Column) -> list[str]:
 def _wrap(text: str, width: int) -> list[str]:
     """Unlike textwrap, this breaks the names of functions and operators at their joints."""
     lines, width = [], max(width, 1)
-    while len(text) > width:
-        joints = (joint.end() for joint in _JOINT.finditer(text, 0, width + 1))
-        end = max((end for end in joints if len(text[:end].rstrip()) <= width), default=width)
+    while _width(text) > width:
+        fitting = max(sum(_width(text[: end + 1]) <= width for end in range(width)), 1)
+        joints = (joint.end() for joint in _JOINT.finditer(text, 0, fitting + 1))
+        end = max((end for end in joints if _width(text[:end].rstrip()) <= width), default=fitting)
         lines.append(text[:end].rstrip())
         text = text[end:]
     return [*lines, text]

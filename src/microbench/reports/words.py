@@ -3,16 +3,6 @@
 from collections.abc import Iterable
 
 
-def printable(text: str) -> str:
-    """One line with no control characters, since names come from models and devices."""
-    if text.isprintable():
-        return text
-    return "".join(
-        char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1]
-        for char in text
-    )
-
-
 def three_digits(value: float) -> str:
     """At least three significant digits from 1 up, and never an exponent."""
     decimals = 2 if value < 9.995 else 1 if value < 99.95 else 0

@@ -8,12 +8,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from microbench.results.fairness import build_properties
-from microbench.results.names import METRICS, metric_name, metric_unit, operator_label
+from microbench.results.metrics import METRICS, Metric, metric_named
 from microbench.results.pairing import pair_runs, why_not_comparable
-from microbench.results.schema import Result, Run, Status, Unit
-from microbench.results.statistics import times_differ
+from microbench.results.schema import Result, Run
 
-Verdict = Literal[
+CaseChange = Literal[
     "same", "changed", "added", "vanished", "broke", "fixed", "not_ok", "not_comparable"
 ]
 
@@ -46,12 +45,12 @@ class CaseDiff(Struct, frozen=True, kw_only=True):
     model: str
     board: str
     runtime: str
-    unit: Unit
+    unit: str
     old_version: str | None
     new_version: str | None
-    old_status: Status | None
-    new_status: Status | None
-    verdict: Verdict
+    old_status: str | None
+    new_status: str | None
+    verdict: CaseChange
     reason: str | None = None
     """Why there are no `changes`, which only two comparable `ok` runs have."""
     changes: tuple[Change, ...] = ()
@@ -85,7 +84,7 @@ def _compare(old: Run | None, new: Run | None) -> CaseDiff:
     verdict, reason = _verdict(old, new)
     changes: tuple[Change, ...] = ()
     if old and new and verdict == "same":
-        changes = tuple(_change(metric, old, new) for metric in METRICS)
+        changes = tuple(_change(metric, old, new) for metric in METRICS.values())
         verdict = "changed" if any(change.significant for change in changes) else "same"
     return CaseDiff(
         model=run.model.name,
@@ -108,7 +107,7 @@ def _build_changes(old: Run, new: Run) -> dict[str, tuple[str, str]]:
     return {name: (was, after[name]) for name, was in before.items() if after.get(name, was) != was}
 
 
-def _verdict(old: Run | None, new: Run | None) -> tuple[Verdict, str | None]:
+def _verdict(old: Run | None, new: Run | None) -> tuple[CaseChange, str | None]:
     if new is None:
         return "vanished", "vanished: the new result has no such run"
     status = new.status + (f" ({new.reason.rstrip('.')})" if new.reason else "")
@@ -128,12 +127,10 @@ def _verdict(old: Run | None, new: Run | None) -> tuple[Verdict, str | None]:
     return "same", None
 
 
-def _change(metric: str, old: Run, new: Run) -> Change:
-    before, after = METRICS[metric](old), METRICS[metric](new)
+def _change(metric: Metric, old: Run, new: Run) -> Change:
+    before, after = metric.read(old), metric.read(new)
     measured = before is not None and after is not None
-    significant = before != after
-    if metric == "time" and measured:
-        significant = times_differ(old.time, new.time)
+    significant = metric.differs(old, new)
     old_parts, new_parts = _parts(metric, old), _parts(metric, new)
     parts = (
         Part(name=name, old=old_parts.get(name), new=new_parts.get(name))
@@ -143,7 +140,7 @@ def _change(metric: str, old: Run, new: Run) -> Change:
     explained = measured and significant and old_parts and new_parts
     changed = [part for part in parts if explained and part.growth]
     return Change(
-        metric=metric,
+        metric=metric.key,
         old=before,
         new=after,
         percent=100 * (after - before) / before if before and after is not None else None,
@@ -152,22 +149,8 @@ def _change(metric: str, old: Run, new: Run) -> Change:
     )
 
 
-def _parts(metric: str, run: Run) -> dict[str, int]:
-    memory = run.memory
-    parts: dict[str, int | None]
-    if metric == "time":
-        parts = {operator_label(o.subgraph, o.index, o.op): o.time for o in run.operators}
-        parts["dispatch overhead"] = run.time.dispatch
-    elif metric == "ram":
-        parts = {
-            "smallest arena": memory.arena_minimum,
-            "heap extent": memory.heap_peak,
-            "stack": memory.stack_peak,
-            "static": memory.static_ram,
-        }
-    else:
-        parts = {"model": memory.flash_model, **memory.flash_parts}
-    return {name: value for name, value in parts.items() if value is not None}
+def _parts(metric: Metric, run: Run) -> dict[str, int]:
+    return {name: value for name, value in metric.parts(run).items() if value is not None}
 
 
 def _over_budget(run: Run | None) -> Iterator[str]:
@@ -175,7 +158,8 @@ def _over_budget(run: Run | None) -> Iterator[str]:
         return
     for limit in run.limits:
         if limit.headroom < 0:
-            name, unit = metric_name(limit.metric), metric_unit(limit.metric, run.time.unit)
+            metric = metric_named(limit.metric)
+            name, unit = metric.name, metric.unit_on(run.time.unit)
             yield f"{name} is {-limit.headroom:,} {unit} over its budget of {limit.limit:,}"
 
 
@@ -183,15 +167,17 @@ def _gate(case: CaseDiff, fail_above: Mapping[str, float], excused: bool) -> Ite
     if case.verdict in ("vanished", "broke", "not_comparable") and not excused:
         yield case.reason or case.verdict
     for change in case.changes:
-        limit, name = fail_above.get(change.metric), metric_name(change.metric)
+        metric = METRICS[change.metric]
+        limit, name = fail_above.get(metric.key), metric.name
         if limit is None or change.old is None or not change.significant:
             continue
         if change.new is None:
             yield f"{name} is no longer measured"
         # Exact, so that 1% more passes a gate of 1%, and one instruction fails a gate of 0%.
-        elif 100 * (change.new - change.old) > Fraction(str(limit)) * change.old:
+        elif 100 * metric.worsening(change.old, change.new) > Fraction(str(limit)) * change.old:
             amount = f"from {change.old:,} to {change.new:,}"
             amount += f" ({change.percent:+,.2f}%)" if (change.percent or 0) >= 0.005 else ""
             worst = max(change.parts, key=lambda part: part.growth, default=None)
             cause = f", most of all in {worst.name}" if worst and worst.growth > 0 else ""
-            yield f"{name} grew {amount}{cause}; the gate allows {limit:g}%"
+            moved = "fell" if metric.more_is_better else "grew"
+            yield f"{name} {moved} {amount}{cause}; the gate allows {limit:g}%"

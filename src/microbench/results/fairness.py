@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
+from microbench.results import warnings as catalogue
 from microbench.results.schema import ResultWarning, Run
 
 # The field of RuntimeInfo, what to call it, and why it matters.
@@ -39,20 +40,15 @@ def audit(runs: Sequence[Run]) -> list[ResultWarning]:
     warnings = []
     for table in tables.values():
         timed = [run for run in table if run.time.inference is not None]
-        warnings += _differences([run for run in timed if run.runtime.adapter != "baseline"])
+        warnings += _differences([run for run in timed if not run.runtime.is_yardstick])
         if others := [run for run in timed if has_other_inputs(run, table)]:
-            warnings.append(_other_inputs(others))
+            names = dict.fromkeys(run.runtime.name + " (stored)" * run.stored for run in others)
+            warnings.append(_under_table(catalogue.other_inputs(names), others[0]))
     return warnings
 
 
-def _other_inputs(runs: list[Run]) -> ResultWarning:
-    names = (run.runtime.name + " (stored)" * run.stored for run in runs)
-    message = (
-        f"{', '.join(dict.fromkeys(names))} ran on other inputs, so that time is not ranked. "
-        "Measure with the same --seed or --input to compare it."
-    )
-    model, board = runs[0].model.name, runs[0].board.name
-    return ResultWarning(code="other_inputs", message=message, model=model, board=board)
+def _under_table(warning: ResultWarning, run: Run) -> ResultWarning:
+    return catalogue.about_model(warning, run.model, run.board.name)
 
 
 def _differences(runs: list[Run]) -> list[ResultWarning]:
@@ -65,15 +61,5 @@ def _differences(runs: list[Run]) -> list[ResultWarning]:
                 names_by_value[properties[label]][name] = None
         if len(names_by_value) > 1:
             sides = "; ".join(f"{', '.join(n)}: {value}" for value, n in names_by_value.items())
-            message = (
-                f"The builds differ in {label} ({sides}). {why}; match the {label} to be fair."
-            )
-            warnings.append(
-                ResultWarning(
-                    code="unequal_builds",
-                    message=message,
-                    model=runs[0].model.name,
-                    board=runs[0].board.name,
-                )
-            )
+            warnings.append(_under_table(catalogue.unequal_builds(label, sides, why), runs[0]))
     return warnings

@@ -6,7 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from microbench.results.fairness import audit
-from microbench.results.schema import Result, ResultWarning, Run
+from microbench.results.schema import Result, Run
+from microbench.results.warnings import no_stored_match
 
 
 def merge(results: Sequence[Result]) -> Result:
@@ -43,15 +44,12 @@ def _matching(stored: Result, live: Result, which: str) -> Result:
             runs.append(replace(run, stored=True))
             live_names[run.model.name, run.board.name] = model.name
     if not runs:
-        message = (
-            f"{which} holds no run of the same model file on the same board, so nothing of it is "
-            "shown. See what it holds with `microbench report`."
-        )
-        return Result(warnings=(ResultWarning(code="no_stored_match", message=message),), runs=())
+        return Result(warnings=(no_stored_match(which),), runs=())
     boards = {run.board.name for run in runs}
     warnings = [
         replace(warning, model=live_names.get((warning.model, warning.board), warning.model))
         for warning in stored.warnings
+        if warning.model_sha256 in (None, *(run.model.sha256 for run in runs))
         if (warning.model, warning.board) in live_names
         or (warning.model is None and (warning.board is None or warning.board in boards))
         or (warning.board is None and any(run.model.name == warning.model for run in runs))

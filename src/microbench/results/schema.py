@@ -2,6 +2,7 @@
 
 A figure that was not measured is None, and `Run.not_measured` or `Run.reason` says why.
 Stored files must stay readable: a new field needs a default, and none may change its meaning.
+A later release may add values to a status, a unit or a kind, so those fields take any text.
 """
 
 from typing import Literal
@@ -16,6 +17,7 @@ Status = Literal[
     "ok", "unverified", "wrong_output", "unsupported", "does_not_fit", "fault", "timeout", "error"
 ]
 Unit = Literal["instructions", "cycles"]
+RuntimeKind = Literal["interpreter", "compiler", "yardstick"]
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
@@ -34,7 +36,8 @@ class BoardInfo(Struct, frozen=True, kw_only=True):
     """The core clock that the firmware believes it set. The rest describe hardware too."""
     wait_states: int | None = None
     caches: bool | None = None
-    counter: Literal["dwt", "systick", "user"] | None = None
+    counter: str | None = None
+    """What counted the cycles: "dwt", "systick" or "user"."""
     arena_address: int | None = None
 
 
@@ -56,7 +59,7 @@ class BuildInfo(Struct, frozen=True, kw_only=True):
 class RuntimeInfo(Struct, frozen=True, kw_only=True):
     name: str
     adapter: str
-    """tf-micro, luci-interpreter, onert-micro, baseline, or the file name of a user's adapter."""
+    """The plug-in, such as tf-micro or baseline, or the file name of a user's adapter."""
     version: str | None
     build: BuildInfo = field(default_factory=BuildInfo)
     toolchain: str | None = None
@@ -64,10 +67,18 @@ class RuntimeInfo(Struct, frozen=True, kw_only=True):
     libc: str | None = None
     flags: tuple[str, ...] = ()
     """The compiler flags of the adapter."""
+    kind: str | None = None
+    """An interpreter, a compiler, or a yardstick that nobody would ship."""
+
+    @property
+    def is_yardstick(self) -> bool:
+        # Results of the first release state no kind, and it had one yardstick.
+        return self.kind == "yardstick" if self.kind else self.adapter == "baseline"
 
 
 class Time(Struct, frozen=True, kw_only=True):
-    unit: Unit
+    unit: str
+    """Either "instructions" or "cycles"."""
     init: int | None = None
     inference: int | None = None
     """The median of `samples`."""
@@ -151,9 +162,10 @@ class Check(Struct, frozen=True, kw_only=True):
 
 
 class Limit(Struct, frozen=True, kw_only=True):
-    """A most that the user allows, against what the run needs."""
+    """A limit that the user set on a metric, and how far the run is within it."""
 
-    metric: Literal["ram", "flash", "time"]
+    metric: str
+    """Such as "ram", "flash" or "time"."""
     limit: int
     headroom: int
     """Negative for a shortfall."""
@@ -166,7 +178,8 @@ class Function(Struct, frozen=True, kw_only=True):
     name: str
     self: int
     """Instructions executed in the function itself."""
-    group: FunctionGroup | None = None
+    group: str | None = None
+    """kernel, dispatch, allocator, soft float or libc."""
 
 
 class Stack(Struct, frozen=True, kw_only=True):
@@ -193,7 +206,8 @@ class Run(Struct, frozen=True, kw_only=True):
     model: ModelInfo
     board: BoardInfo
     runtime: RuntimeInfo
-    status: Status
+    status: str
+    """ok, unverified, wrong_output, unsupported, does_not_fit, fault, timeout or error."""
     reason: str | None = None
     time: Time
     operators: tuple[OperatorResult, ...] = ()
@@ -229,6 +243,8 @@ class ResultWarning(Struct, frozen=True, kw_only=True):
     board: str | None = None
     runtime: str | None = None
     """Set when it arose in one run."""
+    model_sha256: str | None = None
+    """Tells `model` from another file of the same name."""
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -6,8 +6,9 @@ from pathlib import Path
 import msgspec
 
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike, decode_text, read_bytes, write_atomically
+from microbench.files import PathLike, read_bytes, write_atomically
 from microbench.results.schema import SCHEMA, Result
+from microbench.text import decode
 
 _MAKE_ONE = "make one with `microbench compare MODEL --format json --output FILE`"
 _RESTORE = "restore the file, or measure again"
@@ -47,7 +48,7 @@ def to_json(value: object) -> str:
 
 def _text_or_nothing(data: bytes) -> str:
     try:
-        return decode_text(data)
+        return decode(data)
     except UnicodeDecodeError:
         return ""
 

@@ -1,25 +1,26 @@
 """A user's own runtime: an adapter file, and an entry in the settings."""
 
-import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from microbench.board import cores
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
-from microbench.image.build import Target
+from microbench.image.build import file_digest
 from microbench.image.recipe import Recipe, Source
 from microbench.image.toolchain import Libc, find_toolchain
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model, ModelFormat
-from microbench.results.schema import BuildInfo
-from microbench.runtimes.adapter import Runtime
-from microbench.runtimes.fit import NoFitError, idle_features_warning
-from microbench.runtimes.library import inspect_archives
+from microbench.results.schema import BuildInfo, RuntimeKind
+from microbench.runtimes.libraries.archives import inspect_archives
+from microbench.runtimes.libraries.fit import idle_features_warning, no_fit
+from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
 from microbench.settings import Entry
 
-SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+_ADAPTER_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+_SOURCE_SUFFIXES = (*_ADAPTER_SUFFIXES, ".s")
+_OBJECT_SUFFIXES = (".o", ".obj")
 
 
 class CustomEntry(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,6 +29,9 @@ class CustomEntry(msgspec.Struct, frozen=True, kw_only=True):
     includes: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+    model_sections: tuple[str, ...] = ()
+    kind: RuntimeKind = "interpreter"
     version: str | None = None
     model_format: ModelFormat = "tflite"
     arena: bool = True
@@ -35,49 +39,74 @@ class CustomEntry(msgspec.Struct, frozen=True, kw_only=True):
     libc: Libc = "newlib-nano"
 
 
-def is_custom(entry: Entry) -> bool:
-    return str(entry.table.get("adapter", "")).lower().endswith(SOURCE_SUFFIXES)
+class OwnAdapter(Plugin):
+    name = "own"
 
+    def claims(self, entry: Entry) -> bool:
+        return str(entry.table.get("adapter", "")).lower().endswith(_ADAPTER_SUFFIXES)
 
-def custom_runtime(entry: Entry, board: Board) -> Runtime:
-    custom = entry.parse(CustomEntry)
-    (adapter,) = _existing(entry, (custom.adapter,))
-    sources, includes = _existing(entry, custom.sources), _existing(entry, custom.includes)
-    archives = _existing(entry, custom.libraries)
-    toolchain = find_toolchain(
-        entry.path(custom.toolchain) if custom.toolchain else None, custom.libc
-    )
+    def runtime(self, name: str, board: Board, entry: Entry | None) -> Runtime:
+        assert entry is not None, "it offers no ready names"
+        custom = entry.parse(CustomEntry)
+        adapter, *others = _existing(entry, (custom.adapter, *custom.sources))
+        includes, archives = _existing(entry, custom.includes), _existing(entry, custom.libraries)
+        for path in others:
+            if path.suffix.lower() not in _SOURCE_SUFFIXES + _OBJECT_SUFFIXES:
+                raise MicrobenchError(
+                    f"{path} is not C, C++, assembly or an object",
+                    f"move an archive to `libraries`, or correct {entry}",
+                )
+        objects = tuple(path for path in others if path.suffix.lower() in _OBJECT_SUFFIXES)
 
-    float_abi = board.core.best_float_abi
-    build = BuildInfo(
-        core=cores.describe(board.core.features), float_abi=float_abi, compiler=toolchain.version
-    )
-    warnings: tuple[tuple[str, str], ...] = ()
-    if archives:
-        library = inspect_archives(toolchain, archives)
-        if not library.fits(board.core):
-            raise NoFitError.of(entry.name, board, [library])
-        float_abi, build = library.float_abi, library.info
-        warnings = idle_features_warning(entry.name, board, library)
-    checksums = {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in (adapter, *sources)}
-    build = msgspec.structs.replace(build, libraries=build.libraries | checksums)
+        def recipe(model: Model) -> Recipe:
+            return Recipe(
+                model=as_circle(model) if custom.model_format == "circle" else model.data,
+                sources=tuple(
+                    Source(path.name, path, has_hooks=True, holds_kernels=path != adapter)
+                    for path in (adapter, *others)
+                    if path not in objects
+                ),
+                includes=includes,
+                archives=archives,
+                objects=objects,
+                link_flags=custom.link_flags,
+                model_sections=custom.model_sections,
+                kernel_pattern=".",
+                uses_arena=custom.arena,
+            )
 
-    def recipe(model: Model) -> Recipe:
-        return Recipe(
-            model=as_circle(model) if custom.model_format == "circle" else model.data,
-            sources=tuple(
-                Source(path.name, path, has_hooks=True, holds_kernels=path != adapter)
-                for path in (adapter, *sources)
-            ),
-            includes=includes,
-            archives=archives,
-            kernel_pattern=".",
-            uses_arena=custom.arena,
+        toolchain = find_toolchain(
+            entry.path(custom.toolchain) if custom.toolchain else None, custom.libc
+        )
+        flags = ("-O2", *custom.flags)
+        runtime = self.from_sources(
+            name, board, recipe, version=custom.version, flags=flags, toolchain=toolchain
+        )
+        build, target = runtime.build, replace(runtime.target, adapter=adapter.name)
+        if archives or objects:
+            library = inspect_archives(toolchain, (*archives, *objects))
+            if not library.fits(board.core):
+                raise no_fit(name, board, [library])
+            build, target = library.info, replace(target, float_abi=library.float_abi)
+            runtime = replace(runtime, warnings=idle_features_warning(name, board, library))
+        checksums = build.libraries | {path.name: file_digest(path) for path in (adapter, *others)}
+        return replace(
+            runtime,
+            kind=custom.kind,
+            formats=("tflite", "circle") if custom.model_format == "circle" else ("tflite",),
+            build=msgspec.structs.replace(build, libraries=checksums),
+            target=target,
         )
 
-    target = Target(board, toolchain, float_abi, adapter.name, ("-O2", *custom.flags))
-    reads_circle = custom.model_format == "circle"
-    return Runtime(entry.name, custom.version, build, target, recipe, reads_circle, warnings)
+    def builds(self, entry: Entry, boards: list[Board]) -> tuple[BuildListing, ...]:
+        (listing,) = super().builds(entry, boards)
+        properties = listing.properties if entry.table.get("libraries") else BuildInfo()
+        return (
+            replace(listing, location=entry.path(entry.table["adapter"]), properties=properties),
+        )
+
+
+PLUGIN = OwnAdapter()
 
 
 def _existing(entry: Entry, names: tuple[str, ...]) -> tuple[Path, ...]:

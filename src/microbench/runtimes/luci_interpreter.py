@@ -3,7 +3,8 @@
 from microbench.image.recipe import BuildError, Recipe, Source
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model
-from microbench.runtimes.adapter import ADAPTER_SOURCES, Adapter, Build
+from microbench.runtimes.libraries.layout import Layout, LibraryBuild
+from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin
 from microbench.runtimes.one_kernels import (
     KERNEL_PATTERN,
     pal_folder,
@@ -17,12 +18,12 @@ _DISPATCHERS = {
 }
 
 
-def _flags(build: Build) -> tuple[str, ...]:
+def _flags(build: LibraryBuild) -> tuple[str, ...]:
     # Training support changes the size of the interpreter's classes.
     return ("-DENABLE_TRAINING",) if build.library.mentions("TrainingOnertMicro") else ()
 
 
-def _dispatcher(build: Build, name: str) -> str:
+def _dispatcher(build: LibraryBuild, name: str) -> str:
     for symbol in build.library.defined:
         if name in symbol:
             return symbol
@@ -32,7 +33,7 @@ def _dispatcher(build: Build, name: str) -> str:
     )
 
 
-def _likely_trouble(build: Build, model: Model) -> str | None:
+def _likely_trouble(build: LibraryBuild, model: Model) -> str | None:
     tensors = (tensor for operator in model.operators() for tensor in model.outputs_of(operator))
     is_silent = not (build.library.has_asserts or build.library.has_cmsis_nn)
     if is_silent and any(tensor.dtype == "int8" for tensor in tensors):
@@ -40,7 +41,7 @@ def _likely_trouble(build: Build, model: Model) -> str | None:
     return None
 
 
-def _recipe(build: Build, model: Model) -> Recipe:
+def _recipe(build: LibraryBuild, model: Model) -> Recipe:
     luci = build.root / "onert-micro/luci-interpreter"
     kernels = select_kernels(build, luci / "pal", model)
     dispatchers = {macro: _dispatcher(build, name) for macro, name in _DISPATCHERS.items()}
@@ -68,18 +69,27 @@ def _recipe(build: Build, model: Model) -> Recipe:
     )
 
 
-ADAPTER = Adapter(
-    name="luci-interpreter",
-    header="onert-micro/luci-interpreter/include/luci_interpreter/Interpreter.h",
-    archives=(
-        "libluci_interpreter_micro.a",
-        "libluci_interpreter_core_micro.a",
-        "libluci_interpreter_kernels_micro.a",
-        "libluci_interpreter_loader_micro.a",
-        "libluci_interpreter_micro_memory_manager.a",
-        "libluci_micro_circle_reader.a",
-    ),
-    reads_circle=True,
-    flags=_flags,
-    recipe=_recipe,
-)
+class LuciInterpreter(LibraryPlugin):
+    name = "luci-interpreter"
+    layout = Layout(
+        name,
+        header="onert-micro/luci-interpreter/include/luci_interpreter/Interpreter.h",
+        archives=(
+            "libluci_interpreter_micro.a",
+            "libluci_interpreter_core_micro.a",
+            "libluci_interpreter_kernels_micro.a",
+            "libluci_interpreter_loader_micro.a",
+            "libluci_interpreter_micro_memory_manager.a",
+            "libluci_micro_circle_reader.a",
+        ),
+    )
+    formats = ("tflite", "circle")
+
+    def flags(self, build: LibraryBuild) -> tuple[str, ...]:
+        return _flags(build)
+
+    def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
+        return _recipe(build, model)
+
+
+PLUGIN = LuciInterpreter()

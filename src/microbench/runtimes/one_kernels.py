@@ -10,8 +10,9 @@ from pathlib import Path
 
 from microbench.image.recipe import Source
 from microbench.model.graph import Model
-from microbench.runtimes.adapter import Build, missing_kernel
-from microbench.runtimes.discovery import cmake_setting
+from microbench.runtimes.libraries.discovery import cmake_setting
+from microbench.runtimes.libraries.layout import LibraryBuild
+from microbench.runtimes.libraries.plugin import missing_kernel
 
 KERNEL_PATTERN = r"(kernels|execute|import|cmsis)\w*\.a\((?!OM|KernelBuilder)"
 
@@ -26,11 +27,11 @@ class Kernels:
     stubs: Source
 
 
-def pal_folder(pal: Path, build: Build) -> Path:
+def pal_folder(pal: Path, build: LibraryBuild) -> Path:
     return pal / ("cmsisnn" if build.library.has_cmsis_nn else "mcu")
 
 
-def schema_includes(build: Build) -> tuple[Path, ...]:
+def schema_includes(build: LibraryBuild) -> tuple[Path, ...]:
     """The flatbuffers and circle headers that the build used, or else the checkout's copies."""
     externals = build.root / "onert-micro/externals"
     flatbuffers = cmake_setting(build.folder, "FlatBuffersSource_DIR") or externals
@@ -40,7 +41,7 @@ def schema_includes(build: Build) -> tuple[Path, ...]:
     return (flatbuffers / "include", flatbuffers, generated)
 
 
-def select_kernels(build: Build, pal: Path, model: Model) -> Kernels:
+def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> Kernels:
     lists = "".join(path.read_text(errors="replace") for path in sorted(pal.glob("*/*Build.lst")))
     builtin = re.findall(r"REGISTER_KERNEL\((\w+),\s*(\w+)\)", lists)
     custom = re.findall(r'REGISTER_CUSTOM_KERNEL\((\w+),\s*"(.*?)"\)', lists)

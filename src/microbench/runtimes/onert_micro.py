@@ -5,7 +5,10 @@ import re
 from microbench.image.recipe import Recipe, Source
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model
-from microbench.runtimes.adapter import ADAPTER_SOURCES, Adapter, Build
+from microbench.results.schema import ResultWarning
+from microbench.results.warnings import iostream_replaced
+from microbench.runtimes.libraries.layout import Layout, LibraryBuild
+from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin
 from microbench.runtimes.one_kernels import (
     KERNEL_PATTERN,
     pal_folder,
@@ -18,18 +21,10 @@ _IOSTREAM_STAND_IN = ADAPTER_SOURCES / "iostream_to_log.c"
 _IOSTREAM_SYMBOL = re.compile(r"_ZNSo(?!5write)|_ZSt\w*ostream|_ZSt4c(err|out)|_ZNSt8ios_base4Init")
 
 
-def _replaces_iostream(build: Build) -> bool:
-    """Only when ours covers every use: half of a real iostream would not work."""
+def _replaces_iostream(build: LibraryBuild) -> bool:
+    """Whether our stand-in covers every use. Half of a real iostream would not work."""
     needed = set(filter(_IOSTREAM_SYMBOL.match, build.library.undefined))
     return bool(needed) and needed <= set(re.findall(r"_Z\w+", _IOSTREAM_STAND_IN.read_text()))
-
-
-def _notes(build: Build) -> dict[str, str]:
-    note = (
-        "was linked with a small stand-in for the iostream code behind its logging. "
-        "Firmware that links the real iostream needs much more flash."
-    )
-    return {"iostream_replaced": note} if _replaces_iostream(build) else {}
 
 
 def _wrappers(symbols: tuple[str, ...], hook: str) -> str:
@@ -40,7 +35,7 @@ def _wrappers(symbols: tuple[str, ...], hook: str) -> str:
     )
 
 
-def _recipe(build: Build, model: Model) -> Recipe:
+def _recipe(build: LibraryBuild, model: Model) -> Recipe:
     include = build.root / "onert-micro/onert-micro/include"
     kernels = select_kernels(build, include / "pal", model)
     hooks = (
@@ -67,15 +62,23 @@ def _recipe(build: Build, model: Model) -> Recipe:
     )
 
 
-ADAPTER = Adapter(
-    name="onert-micro",
-    header="onert-micro/onert-micro/include/OMInterpreter.h",
-    archives=tuple(
-        f"libonert_micro_{part}.a"
-        for part in ("interpreter", "core", "import", "execute", "optimize")
-    ),
-    reads_circle=True,
-    flags=lambda build: (),
-    recipe=_recipe,
-    notes=_notes,
-)
+class OnertMicro(LibraryPlugin):
+    name = "onert-micro"
+    layout = Layout(
+        name,
+        header="onert-micro/onert-micro/include/OMInterpreter.h",
+        archives=tuple(
+            f"libonert_micro_{part}.a"
+            for part in ("interpreter", "core", "import", "execute", "optimize")
+        ),
+    )
+    formats = ("tflite", "circle")
+
+    def notes(self, name: str, build: LibraryBuild) -> tuple[ResultWarning, ...]:
+        return (iostream_replaced(name),) if _replaces_iostream(build) else ()
+
+    def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
+        return _recipe(build, model)
+
+
+PLUGIN = OnertMicro()

@@ -1,89 +1,93 @@
-"""Choose the runtimes for a board: those named, or baseline and all that fit."""
+"""Choose the runtimes for a board: those named, or the yardstick and all that fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from pathlib import PurePath
 
 from microbench import settings
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError, nearest, unknown_name
-from microbench.image.build import WARNINGS_AS_ERRORS, Target
-from microbench.runtimes import registry
-from microbench.runtimes.adapter import Runtime
-from microbench.runtimes.baseline import BASELINES, baseline_runtime
-from microbench.runtimes.custom import custom_runtime, is_custom
-from microbench.runtimes.fit import NoFitError, closest_builds, idle_features_warning
+from microbench.results import warnings
+from microbench.results.schema import ResultWarning, RuntimeInfo
+from microbench.runtimes.libraries.plugin import LibraryPlugin
+from microbench.runtimes.plugins import installed
+from microbench.runtimes.protocol import NoFitError, Plugin, Runtime
 from microbench.settings import Entry
 
-_CPP_FLAGS = ("-fno-exceptions", "-fno-threadsafe-statics")
+
+@dataclass(frozen=True)
+class Unfit:
+    """A runtime that was asked for by name, and has no build for the board."""
+
+    info: RuntimeInfo
+    error: NoFitError
 
 
 @dataclass(frozen=True)
 class Selection:
-    runtimes: tuple[Runtime, ...]
-    warnings: tuple[tuple[str, str], ...]
+    runtimes: tuple[Runtime | Unfit, ...]
+    warnings: tuple[ResultWarning, ...] = ()
+    unasked: frozenset[str] = frozenset()
+    """Those that the user neither named nor registered. Their refusals fail nothing."""
+    is_by_name: bool = False
 
 
 def select_runtimes(names: Sequence[str], board: Board) -> Selection:
-    entries = settings.entries("runtimes")
     if names:
-        return Selection(tuple(_named(name, entries, board) for name in dict.fromkeys(names)), ())
-
-    runtimes, warnings = [], []
-    for entry in entries.values():
+        return Selection(
+            tuple(_named_or_unfit(name, board) for name in dict.fromkeys(names)), is_by_name=True
+        )
+    ready = installed().ready
+    yardsticks = [name for name, plugin in ready.items() if plugin.kind == "yardstick"]
+    rivals, raised = [], [warnings.broken_plugin(str(why)) for why in installed().broken.values()]
+    for name in [
+        *settings.entries("runtimes"),
+        *(name for name in ready if name not in yardsticks),
+    ]:
         try:
-            runtimes.append(_from_entry(entry, board))
+            rivals.append(named_runtime(name, board))
         except NoFitError as error:
-            warnings.append(("no_fit", str(error)))
-    if runtimes:
-        return Selection((baseline_runtime("baseline", board), *runtimes), tuple(warnings))
-    next_step = (
-        "Only the built-in baseline ran. To compare a real runtime, build it for "
-        f"{board.core.name} and run `microbench runtime add tf-micro FOLDER` or "
-        "`microbench runtime add luci-interpreter FOLDER`."
-    )
-    baselines = tuple(baseline_runtime(name, board) for name in BASELINES)
-    return Selection(baselines, (*warnings, ("only_baseline", next_step)))
+            raised.append(warnings.no_fit(str(error)))
+    if not rivals:
+        raised.append(warnings.only_baseline(board.core.name))
+    beside = [named_runtime(name, board) for name in (yardsticks[:1] if rivals else yardsticks)]
+    return Selection((*beside, *rivals), tuple(raised), frozenset(ready))
 
 
-def _named(name: str, entries: dict[str, Entry], board: Board) -> Runtime:
-    if name in BASELINES:
-        return baseline_runtime(name, board)
+def named_runtime(name: str, board: Board) -> Runtime:
+    """Raises NoFitError if it has no build for the board."""
+    plugin, entry = find_plugin_for(name)
+    return plugin.runtime(name, board, entry)
+
+
+def adapter_of(name: str) -> str:
+    """What firmware exported for this runtime calls itself. The runtime need not be at hand."""
+    if entry := settings.entries("runtimes").get(name):
+        return PurePath(str(entry.table.get("adapter"))).name
+    plugin = installed().ready.get(name)
+    return plugin.name if plugin else name
+
+
+def find_plugin_for(name: str) -> tuple[Plugin, Entry | None]:
+    found, entries = installed(), settings.entries("runtimes")
     if name in entries:
-        return _from_entry(entries[name], board)
-    match = nearest(name, {*BASELINES, *entries, *registry.ADAPTERS})
-    if match in registry.ADAPTERS and match not in entries:
+        return found.for_entry(entries[name]), entries[name]
+    if name in found.ready:
+        return found.ready[name], None
+    if name in found.broken:
+        raise found.broken[name]
+    to_register = [n for n, plugin in found.plugins.items() if isinstance(plugin, LibraryPlugin)]
+    match = nearest(name, {*found.ready, *entries, *to_register})
+    if match in to_register and match not in entries:
         raise MicrobenchError(
             f"No runtime named '{name}' is registered",
             f"register your build with `microbench runtime add {match} FOLDER`",
         )
-    raise unknown_name("runtime", name, [*BASELINES, *entries])
+    raise unknown_name("runtime", name, [*found.ready, *entries])
 
 
-def _from_entry(entry: Entry, board: Board) -> Runtime:
-    if entry.name in BASELINES:
-        raise MicrobenchError(f"{entry.name} is the built-in runtime's name", f"rename {entry}")
-    if is_custom(entry):
-        return custom_runtime(entry, board)
-    registered = registry.load(entry)
-    name, adapter = entry.name, registered.adapter
-    build, *rivals = closest_builds(name, registered.builds, board)
-    library = build.library
-
-    warnings = idle_features_warning(name, board, library)
-    warnings += tuple((code, f"{name} {note}") for code, note in adapter.notes(build).items())
-    if rivals:
-        message = (
-            f"{name} holds {len(rivals) + 1} builds that fit {board.name} equally; the one with "
-            f"{library.info.kernels} kernels and asserts {'on' if library.has_asserts else 'off'} "
-            "ran. To run another, register its folder under its own --name."
-        )
-        warnings += (("several_builds", message),)
-
-    asserts = () if library.has_asserts else ("-DNDEBUG",)
-    flags = ("-Os", *WARNINGS_AS_ERRORS, *_CPP_FLAGS, *asserts, *adapter.flags(build))
-    target = Target(board, registered.toolchain, library.float_abi, adapter.name, flags)
-    recipe = partial(adapter.recipe, build)
-    return Runtime(
-        name, build.revision, library.info, target, recipe, adapter.reads_circle, warnings
-    )
+def _named_or_unfit(name: str, board: Board) -> Runtime | Unfit:
+    try:
+        return named_runtime(name, board)
+    except NoFitError as error:
+        return Unfit(RuntimeInfo(name=name, adapter=adapter_of(name), version=None), error)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from microbench.image.recipe import Recipe, Source
 from microbench.model.graph import Model
-from microbench.runtimes.adapter import ADAPTER_SOURCES, Adapter, Build, missing_kernel
+from microbench.runtimes.libraries.layout import Layout, LibraryBuild
+from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin, missing_kernel
 
 _RESOLVER = "tensorflow/lite/micro/micro_mutable_op_resolver.h"
 _THIRD_PARTY_HOMES = ("tensorflow/lite/micro/tools/make/downloads", "third_party")
@@ -16,7 +17,7 @@ _NOT_KERNELS = (
 )
 
 
-def _flags(build: Build) -> tuple[str, ...]:
+def _flags(build: LibraryBuild) -> tuple[str, ...]:
     """A mismatch in these links without complaint, and then computes nonsense."""
     library = build.library
     defines = {
@@ -41,7 +42,7 @@ def _resolver_methods(root: Path) -> dict[tuple[str, bool], str]:
     return methods
 
 
-def _recipe(build: Build, model: Model) -> Recipe:
+def _recipe(build: LibraryBuild, model: Model) -> Recipe:
     methods = _resolver_methods(build.root)
     for operator in model.operators():
         if (operator.op, operator.is_custom) not in methods:
@@ -81,11 +82,16 @@ def _recipe(build: Build, model: Model) -> Recipe:
     )
 
 
-ADAPTER = Adapter(
-    name="tf-micro",
-    header=_RESOLVER,
-    archives=("libtensorflow-microlite.a",),
-    reads_circle=False,
-    flags=_flags,
-    recipe=_recipe,
-)
+class TfMicro(LibraryPlugin):
+    name = "tf-micro"
+    layout = Layout(name, header=_RESOLVER, archives=("libtensorflow-microlite.a",))
+    uses_arena = True
+
+    def flags(self, build: LibraryBuild) -> tuple[str, ...]:
+        return _flags(build)
+
+    def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
+        return _recipe(build, model)
+
+
+PLUGIN = TfMicro()

@@ -7,7 +7,7 @@ from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
 from microbench.reports.words import change as percent_change
 from microbench.reports.words import plural, sentence
 from microbench.results.diff import CaseDiff, Change, Diff
-from microbench.results.names import METRICS, metric_heading, metric_name
+from microbench.results.metrics import METRICS
 
 _MOST_PARTS = 8
 
@@ -18,7 +18,7 @@ def diff_sections(diff: Diff) -> Iterator[Section]:
         boards[case.board].append(case)
     for board, cases in boards.items():
         rows = tuple(Row(f"{case.model}, {case.runtime}", _summary(case)) for case in cases)
-        table = Table("", ("case", *map(metric_name, METRICS)), rows)
+        table = Table("", ("case", *(each.name for each in METRICS.values())), rows)
         notes = (
             sentence(f"{case.model}, {case.runtime}: {case.reason}")
             for case in cases
@@ -33,8 +33,8 @@ def _name(case: CaseDiff) -> str:
     return f"{case.model} on {case.board}, {case.runtime}"
 
 
-def _tone(old: int, new: int) -> Tone:
-    return "" if new == old else "bad" if new > old else "good"
+def _tone(change: Change, old: int, new: int) -> Tone:
+    return "" if new == old else "bad" if METRICS[change.metric].worsening(old, new) > 0 else "good"
 
 
 def _summary(case: CaseDiff) -> tuple[Cell, ...]:
@@ -48,7 +48,7 @@ def _brief(change: Change) -> Cell:
     if not change.significant:
         return Cell("same" if change.old == change.new else "noise")
     text = percent_change(change.old, change.new) or f"{change.new - change.old:+,}"
-    return Cell(text, tone=_tone(change.old, change.new))
+    return Cell(text, tone=_tone(change, change.old, change.new))
 
 
 def _row(label: str, old: int | None, new: int | None, last: Cell, depth: int = 0) -> Row:
@@ -56,8 +56,8 @@ def _row(label: str, old: int | None, new: int | None, last: Cell, depth: int = 
     return Row(label, (*figures, last), depth)
 
 
-def _growth(old: int, new: int) -> Cell:
-    return Cell(f"{new - old:+,}", percent_change(old, new), _tone(old, new))
+def _growth(change: Change, old: int, new: int) -> Cell:
+    return Cell(f"{new - old:+,}", percent_change(old, new), _tone(change, old, new))
 
 
 def _detail(case: CaseDiff) -> Section:
@@ -69,15 +69,15 @@ def _detail(case: CaseDiff) -> Section:
     for change in case.changes:
         last = _brief(change)
         if change.significant and change.old is not None and change.new is not None:
-            last = _growth(change.old, change.new)
-        rows.append(_row(metric_heading(change.metric, case.unit), change.old, change.new, last))
+            last = _growth(change, change.old, change.new)
+        rows.append(_row(METRICS[change.metric].heading(case.unit), change.old, change.new, last))
         rows += [
-            _row(part.name, part.old, part.new, _growth(part.old or 0, part.new or 0), 1)
+            _row(part.name, part.old, part.new, _growth(change, part.old or 0, part.new or 0), 1)
             for part in change.parts[:_MOST_PARTS]
         ]
         if rest := change.parts[_MOST_PARTS:]:
             old, new = sum(part.old or 0 for part in rest), sum(part.new or 0 for part in rest)
-            rows.append(_row(plural(len(rest), "other"), old, new, _growth(old, new), 1))
+            rows.append(_row(plural(len(rest), "other"), old, new, _growth(change, old, new), 1))
     return Section(_name(case), (Table("", ("old", "new", "change"), tuple(rows)),))
 
 

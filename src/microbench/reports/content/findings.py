@@ -33,7 +33,7 @@ def closest_rivals(ranked: Ranked) -> Ranked:
         (pair for pair in ranked if pair[1].time.inference and not has_other_inputs(pair[1], runs)),
         key=lambda pair: pair[1].time.inference or 0,
     )
-    interpreters = [pair for pair in timed if pair[1].runtime.adapter != "baseline"]
+    interpreters = [pair for pair in timed if not pair[1].runtime.is_yardstick]
     return (interpreters if len(interpreters) > 1 else timed)[:2]
 
 

@@ -8,7 +8,7 @@ from microbench.reports.comparison import Comparison
 from microbench.reports.content.ranking import ranked, ranked_metric, ranked_times
 from microbench.reports.tables import Cell, Row, Section, Table, filled, words
 from microbench.reports.words import listed, plural
-from microbench.results.names import METRICS, metric_heading
+from microbench.results.metrics import METRICS, TIME, Metric
 from microbench.results.schema import Run
 
 _MOST_MODELS_NAMED = 12
@@ -31,11 +31,11 @@ def summary_sections(comparisons: Sequence[Comparison]) -> Iterator[Section]:
             labels = tuple(dict.fromkeys(label for model in models for label in model.labels))
             tables = (
                 Table(
-                    metric_heading(metric, models[0].unit),
+                    metric.heading(models[0].unit),
                     labels,
                     tuple(_summary_row(model, metric, labels) for model in models),
                 )
-                for metric in METRICS
+                for metric in METRICS.values()
             )
             yield Section(f"Every model on {models[0].board}", tuple(tables))
 
@@ -62,7 +62,7 @@ def mean_sections(comparisons: Sequence[Comparison]) -> Iterator[Section]:
             yield Section(title, notes=("There is none, since no model is ok on every runtime.",))
 
 
-def _summary_row(model: Comparison, metric: str, labels: tuple[str, ...]) -> Row:
+def _summary_row(model: Comparison, metric: Metric, labels: tuple[str, ...]) -> Row:
     cells = {
         label: cell if run.status in ("ok", "unverified") else words(run.status, "bad")
         for (label, run), cell in zip(
@@ -82,10 +82,14 @@ def _means(title: str, rivals: OkRuns, models: list[Comparison]) -> Section:
     counts = (words(f"{len(runs)} of {len(models)}") for runs in rivals.values())
     rows = [Row("Models that are ok", tuple(counts))]
     representatives = [runs[shared[0]] for runs in rivals.values()]
-    for metric, read in METRICS.items():
-        means = [_mean([read(runs[model]) for model in shared]) for runs in rivals.values()]
-        rank = ranked_times if metric == "time" else ranked
-        rows.append(Row(metric_heading(metric, models[0].unit), rank(representatives, means)))
+    for metric in METRICS.values():
+        means = [_mean([metric.read(runs[model]) for model in shared]) for runs in rivals.values()]
+        cells = (
+            ranked_times(representatives, means)
+            if metric is TIME
+            else ranked(representatives, means, metric)
+        )
+        rows.append(Row(metric.heading(models[0].unit), cells))
     names = f": {listed(shared)}" if len(shared) <= _MOST_MODELS_NAMED else ""
     note = f"Over the {plural(len(shared), 'model')} that all of these run{names}."
     return Section(title, (Table("", tuple(rivals), filled(rows)),), (note,))

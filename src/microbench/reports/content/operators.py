@@ -8,7 +8,7 @@ from microbench.reports.comparison import Comparison
 from microbench.reports.content.ranking import figure, ranked_times, unranked
 from microbench.reports.tables import Row, Table, filled
 from microbench.reports.words import short_count, three_digits
-from microbench.results.names import operator_label
+from microbench.results.metrics import operator_label
 from microbench.results.schema import OperatorResult, Run
 
 

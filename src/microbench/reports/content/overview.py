@@ -14,7 +14,7 @@ from microbench.reports.content.ranking import (
 )
 from microbench.reports.tables import Cell, Row, Table, Tone, filled, words
 from microbench.reports.words import plural, sentence, three_digits
-from microbench.results.names import metric_title
+from microbench.results.metrics import FLASH, RAM, TIME, metric_named
 from microbench.results.schema import Run
 
 Runs = Sequence[Run]
@@ -72,7 +72,7 @@ def _status_tone(run: Run) -> Tone:
 
 
 def _time(runs: Runs, unit: str, brief: bool) -> Iterator[Row]:
-    yield Row(f"Time, {unit}", ranked_metric(runs, "time"))
+    yield Row(f"Time, {unit}", ranked_metric(runs, TIME))
     yield Row("microseconds", tuple(figure(run, _microseconds(run)) for run in runs), 1)
     if unit == "cycles":
         yield _part("spread", runs, "time.spread")
@@ -109,7 +109,7 @@ def _estimates(runs: Runs, clock_hz: int) -> Iterator[Row]:
 
 
 def _ram(runs: Runs, brief: bool) -> Iterator[Row]:
-    yield Row("RAM, bytes", ranked_metric(runs, "ram"))
+    yield Row("RAM, bytes", ranked_metric(runs, RAM))
     if brief:
         return
     yield _part("smallest arena", runs, "memory.arena_minimum")
@@ -125,9 +125,9 @@ def _ram(runs: Runs, brief: bool) -> Iterator[Row]:
 
 
 def _flash(runs: Runs, brief: bool) -> Iterator[Row]:
-    yield Row("Flash, bytes", ranked_metric(runs, "flash"))
+    yield Row("Flash, bytes", ranked_metric(runs, FLASH))
     yield _part("model", runs, "memory.flash_model")
-    yield Row("runtime", ranked(runs, _values(runs, "memory.flash_runtime")), 1)
+    yield Row("runtime", ranked(runs, _values(runs, "memory.flash_runtime"), FLASH), 1)
     if brief:
         return
     for part in dict.fromkeys(part for run in runs for part in run.memory.flash_parts):
@@ -141,7 +141,7 @@ def _limits(runs: Runs) -> Iterator[Row]:
     for key in dict.fromkeys(key for headroom in headrooms for key in headroom):
         metric, limit = key
         cells = (_headroom(run, room.get(key)) for run, room in zip(runs, headrooms, strict=True))
-        yield Row(f"{metric_title(metric)} limit {limit:,}", tuple(cells))
+        yield Row(f"{metric_named(metric).title} limit {limit:,}", tuple(cells))
 
 
 def _headroom(run: Run, headroom: int | None) -> Cell:

@@ -8,7 +8,7 @@ from microbench.reports.content.findings import closest_rivals
 from microbench.reports.content.ranking import figure
 from microbench.reports.tables import Cell, Row, Table, words
 from microbench.reports.words import plural, share
-from microbench.results.names import operator_label
+from microbench.results.metrics import operator_label
 from microbench.results.schema import Run, Stack
 
 BETWEEN_OPERATORS = "between operators"

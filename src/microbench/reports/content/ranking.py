@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from microbench.reports.tables import Cell
 from microbench.reports.words import ratio
 from microbench.results.fairness import has_other_inputs
-from microbench.results.names import METRICS
+from microbench.results.metrics import TIME, Metric
 from microbench.results.schema import Run
-from microbench.results.statistics import times_differ
 
 UNVERIFIED_MARK = "?"
 
@@ -30,20 +29,20 @@ def unranked(runs: Sequence[Run], values: Values) -> tuple[Cell, ...]:
 
 
 def ranked(
-    runs: Sequence[Run], values: Values, tied: Tied | None = None, *, is_time: bool = False
+    runs: Sequence[Run], values: Values, metric: Metric, tied: Tied | None = None
 ) -> tuple[Cell, ...]:
-    """The least figure is marked as best, and the others get their ratio to it."""
+    """Figures of a metric, or of a part of it. One is marked best, and the others get ratios."""
     cells = list(unranked(runs, values))
     rivals = {
         column: value
         for column, value in enumerate(values)
         if value is not None
         and runs[column].status == "ok"
-        and not (is_time and has_other_inputs(runs[column], runs))
+        and not (metric.depends_on_inputs and has_other_inputs(runs[column], runs))
     }
     if len(rivals) < 2:
         return tuple(cells)
-    best = min(rivals, key=rivals.__getitem__)
+    best = (max if metric.more_is_better else min)(rivals, key=rivals.__getitem__)
     leaders = {c for c in rivals if rivals[c] == rivals[best] or (tied and tied(c, best))}
     for column, value in rivals.items():
         if column in leaders:
@@ -55,12 +54,11 @@ def ranked(
     return tuple(cells)
 
 
-def ranked_metric(runs: Sequence[Run], metric: str) -> tuple[Cell, ...]:
+def ranked_metric(runs: Sequence[Run], metric: Metric) -> tuple[Cell, ...]:
     def tied(first: int, second: int) -> bool:
-        return metric == "time" and not times_differ(runs[first].time, runs[second].time)
+        return not metric.differs(runs[first], runs[second])
 
-    values = [METRICS[metric](run) for run in runs]
-    return ranked(runs, values, tied, is_time=metric == "time")
+    return ranked(runs, [metric.read(run) for run in runs], metric, tied)
 
 
 def ranked_times(runs: Sequence[Run], values: Values) -> tuple[Cell, ...]:
@@ -74,4 +72,4 @@ def ranked_times(runs: Sequence[Run], values: Values) -> tuple[Cell, ...]:
         gap = abs((values[first] or 0) - (values[second] or 0))
         return gap <= max(noise(first), noise(second))
 
-    return ranked(runs, values, tied, is_time=True)
+    return ranked(runs, values, TIME, tied)

@@ -7,9 +7,8 @@ from microbench.reports.comparison import Comparison
 from microbench.reports.content.means import by_board
 from microbench.reports.tables import Cell, Row, Section, Table, filled
 from microbench.reports.words import change
-from microbench.results.names import METRICS, metric_heading
+from microbench.results.metrics import METRICS, Metric
 from microbench.results.schema import Run
-from microbench.results.statistics import times_differ
 
 _NOTE = "Each change is from the previous column that is ok."
 
@@ -19,12 +18,12 @@ def release_sections(comparisons: Sequence[Comparison]) -> Iterator[Section]:
         for family, labels in _families(models):
             columns = {model.model: list(map(dict(model.ranked).get, labels)) for model in models}
             tables = []
-            for metric in METRICS:
+            for metric in METRICS.values():
                 rows = filled(
                     Row(name, tuple(_cells(metric, runs))) for name, runs in columns.items()
                 )
                 if rows:
-                    tables.append(Table(metric_heading(metric, models[0].unit), labels, rows))
+                    tables.append(Table(metric.heading(models[0].unit), labels, rows))
             if tables:
                 title = f"{family} across releases on {models[0].board}"
                 yield Section(title, tuple(tables), (_NOTE,))
@@ -44,16 +43,20 @@ def _families(models: list[Comparison]) -> Iterator[tuple[str, tuple[str, ...]]]
             yield family, tuple(labels)
 
 
-def _cells(metric: str, runs: list[Run | None]) -> Iterator[Cell]:
+def _cells(metric: Metric, runs: list[Run | None]) -> Iterator[Cell]:
     previous: tuple[Run, int] | None = None
     for run in runs:
-        value = METRICS[metric](run) if run else None
+        value = metric.read(run) if run else None
         if run is None or value is None:
             yield Cell()
             continue
         earlier, before = previous or (run, value)
-        if before == value or (metric == "time" and not times_differ(earlier.time, run.time)):
+        if not metric.differs(earlier, run):
             yield Cell(f"{value:,}", "tie" if previous else "")
         else:
-            yield Cell(f"{value:,}", change(before, value), "good" if value < before else "bad")
+            yield Cell(
+                f"{value:,}",
+                change(before, value),
+                "bad" if metric.worsening(before, value) > 0 else "good",
+            )
         previous = run, value

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from microbench.reports.comparison import comparisons, general_warnings
-from microbench.reports.words import printable
 from microbench.results.schema import Result, Run
+from microbench.text import printable
 
 Record = dict[str, object]
 

@@ -5,8 +5,8 @@ from collections import Counter
 from microbench.errors import MicrobenchError
 from microbench.reports.comparison import comparisons
 from microbench.reports.content.profile import rooted_stacks
-from microbench.reports.words import printable
 from microbench.results.schema import Result
+from microbench.text import printable
 
 
 def render(result: Result) -> str:

@@ -12,8 +12,9 @@ from microbench.reports.content.means import mean_sections, summary_sections
 from microbench.reports.content.overview import overview
 from microbench.reports.content.releases import release_sections
 from microbench.reports.content.sections import brief_section, full_section
-from microbench.reports.words import listed, plural, printable
+from microbench.reports.words import listed, plural
 from microbench.results.schema import Result
+from microbench.text import printable
 
 _COLOURS = 8
 

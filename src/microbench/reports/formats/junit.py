@@ -3,9 +3,9 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from microbench.reports.comparison import comparisons, general_warnings
-from microbench.reports.words import printable
-from microbench.results.names import METRICS, metric_name, metric_unit
+from microbench.results.metrics import METRICS, metric_named
 from microbench.results.schema import Result, Run
+from microbench.text import printable
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -31,16 +31,16 @@ def _describe(run: Run, case: Element) -> None:
     # Figures are properties. The `time` attribute means seconds, which a count is not.
     properties = SubElement(case, "properties")
     SubElement(properties, "property", name="status", value=run.status)
-    for metric, read in METRICS.items():
-        if (value := read(run)) is not None:
-            name = f"{metric}_{metric_unit(metric, run.time.unit)}"
+    for metric in METRICS.values():
+        if (value := metric.read(run)) is not None:
+            name = f"{metric.key}_{metric.unit_on(run.time.unit)}"
             SubElement(properties, "property", name=name, value=str(value))
 
     problems = [] if run.status == "ok" else [": ".join(filter(None, [run.status, run.reason]))]
     problems += [
-        f"{metric_name(limit.metric)} is {-limit.headroom:,} over its limit of {limit.limit:,}"
-        for limit in run.limits
-        if limit.headroom < 0
+        f"{metric_named(each.metric).name} is {-each.headroom:,} over its limit of {each.limit:,}"
+        for each in run.limits
+        if each.headroom < 0
     ]
     message = printable("; ".join(problems))
     if run.failed:

@@ -8,8 +8,8 @@ from microbench.reports.content.builds import builds_table
 from microbench.reports.content.means import mean_sections
 from microbench.reports.content.sections import brief_section, full_section
 from microbench.reports.tables import Cell, Section, Table
-from microbench.reports.words import printable
 from microbench.results.schema import Result
+from microbench.text import printable
 
 # An underscore inside a word is plain text, and operator names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=[ #+-])")

@@ -8,8 +8,8 @@ from microbench.reports.content.means import mean_sections
 from microbench.reports.content.sections import full_section
 from microbench.reports.layout import draw, paint
 from microbench.reports.tables import Section
-from microbench.reports.words import printable
 from microbench.results.schema import Result
+from microbench.text import printable
 
 _MOST_OPERATORS = 40
 _LEAST_WIDTH = 40

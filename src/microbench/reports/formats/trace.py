@@ -7,10 +7,10 @@ instruction or cycle, and the names of the tracks say so.
 from collections.abc import Iterator
 
 from microbench.reports.comparison import comparisons, general_warnings
-from microbench.reports.words import printable
-from microbench.results.names import operator_label
+from microbench.results.metrics import operator_label
 from microbench.results.schema import Result, Run
 from microbench.results.store import to_json
+from microbench.text import printable
 
 Event = dict[str, object]
 

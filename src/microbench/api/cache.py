@@ -1,0 +1,22 @@
+"""microbench.cache_info, prune_cache and clear_cache"""
+
+from microbench import cache_upkeep
+from microbench.cache_upkeep import CacheInfo
+from microbench.quantities import as_size
+
+
+def cache_info() -> CacheInfo:
+    """Where the cache is, how much it holds, and its limit."""
+    return cache_upkeep.info()
+
+
+def prune_cache(max_size: int | str | None = None) -> CacheInfo:
+    """Remove the entries used longest ago, down to `max_size` or else the limit."""
+    cache_upkeep.prune(as_size("max_size", max_size) or cache_upkeep.limit())
+    return cache_upkeep.info()
+
+
+def clear_cache() -> CacheInfo:
+    """Remove every entry. Other files in the folder stay."""
+    cache_upkeep.prune(0)
+    return cache_upkeep.info()

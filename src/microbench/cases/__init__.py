@@ -1,1 +1,0 @@
-"""A case is one model on one runtime and board. This takes it from its parts to a Run."""

@@ -1,0 +1,40 @@
+from typing import TYPE_CHECKING
+
+import click
+
+import microbench
+from microbench.cli.common import SIZE
+from microbench.text import printable
+
+if TYPE_CHECKING:
+    from microbench.cache_upkeep import CacheInfo
+
+
+@click.group("cache")
+def command() -> None:
+    """Show or shrink the cache of objects and images."""
+
+
+@command.command()
+def info() -> None:
+    """Show where the cache is, and how much it holds."""
+    _show(microbench.cache_info())
+
+
+@command.command()
+@click.option("--max-size", type=SIZE, help="Such as 200M. Default: the cache's limit.")
+def prune(max_size: int | None) -> None:
+    """Remove the entries that were used longest ago."""
+    _show(microbench.prune_cache(max_size))
+
+
+@command.command()
+def clear() -> None:
+    """Remove every entry."""
+    _show(microbench.clear_cache())
+
+
+def _show(found: "CacheInfo") -> None:
+    click.echo(printable(str(found.folder)))
+    size, limit = (f"{each / 2**20:,.1f} MiB" for each in (found.size, found.limit))
+    click.echo(f"{found.entries:,} entries, {size} of at most {limit}")

@@ -1,0 +1,88 @@
+"""The headline metrics. Tables, means, limits and `diff` all work from these records."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from microbench.results.schema import Run
+from microbench.results.statistics import times_differ
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    key: str
+    """As it stands in options, limits and a diff's JSON."""
+    name: str
+    """As it stands inside a sentence."""
+    unit: str | None
+    """None for the board's unit of time."""
+    read: Callable[[Run], int | None]
+    parts: Callable[[Run], Mapping[str, int | None]]
+    """The figures that add up to it, by name."""
+    is_beyond_noise: Callable[[Run, Run], bool] = lambda first, second: True
+    """Whether two unequal figures really differ."""
+    more_is_better: bool = False
+    depends_on_inputs: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name[0].upper() + self.name[1:]
+
+    def unit_on(self, time_unit: str) -> str:
+        return self.unit or time_unit
+
+    def heading(self, time_unit: str) -> str:
+        return f"{self.title}, {self.unit_on(time_unit)}"
+
+    def differs(self, first: Run, second: Run) -> bool:
+        figures = (self.read(first), self.read(second))
+        return figures[0] != figures[1] and (None in figures or self.is_beyond_noise(first, second))
+
+    def worsening(self, old: int, new: int) -> int:
+        """By how much the new figure is worse. It is negative for an improvement."""
+        return old - new if self.more_is_better else new - old
+
+
+def operator_label(subgraph: int, index: int, op: str) -> str:
+    return f"{subgraph}:{index} {op}" if subgraph else f"{index} {op}"
+
+
+TIME = Metric(
+    key="time",
+    name="time",
+    unit=None,
+    read=lambda run: run.time.inference,
+    parts=lambda run: {
+        **{operator_label(each.subgraph, each.index, each.op): each.time for each in run.operators},
+        "dispatch overhead": run.time.dispatch,
+    },
+    is_beyond_noise=lambda first, second: times_differ(first.time, second.time),
+    depends_on_inputs=True,
+)
+RAM = Metric(
+    key="ram",
+    name="RAM",
+    unit="bytes",
+    read=lambda run: run.memory.ram_total,
+    parts=lambda run: {
+        "smallest arena": run.memory.arena_minimum,
+        "heap extent": run.memory.heap_peak,
+        "stack": run.memory.stack_peak,
+        "static": run.memory.static_ram,
+    },
+)
+FLASH = Metric(
+    key="flash",
+    name="flash",
+    unit="bytes",
+    read=lambda run: run.memory.flash_total,
+    parts=lambda run: {"model": run.memory.flash_model, **run.memory.flash_parts},
+)
+METRICS = {metric.key: metric for metric in (TIME, RAM, FLASH)}
+
+
+def metric_named(key: str) -> Metric:
+    """A stored limit may be on a metric that a later release added."""
+    unknown = Metric(
+        key=key, name=key or "?", unit="units", read=lambda run: None, parts=lambda run: {}
+    )
+    return METRICS.get(key, unknown)

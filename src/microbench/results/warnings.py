@@ -1,0 +1,199 @@
+"""Every warning that a result can hold. A function's name is the warning's code.
+
+A message is whole sentences that name the runtimes concerned and end with advice.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import ParamSpec
+
+from msgspec.structs import replace
+
+from microbench.results.schema import ModelInfo, ResultWarning, Run
+
+Facts = ParamSpec("Facts")
+
+
+def _warning(message: Callable[Facts, str]) -> Callable[Facts, ResultWarning]:
+    @functools.wraps(message)
+    def make(*facts: Facts.args, **named: Facts.kwargs) -> ResultWarning:
+        return ResultWarning(code=message.__name__.rstrip("_"), message=message(*facts, **named))
+
+    return make
+
+
+def about_model(
+    warning: ResultWarning, model: ModelInfo, board: str | None = None
+) -> ResultWarning:
+    return replace(warning, model=model.name, model_sha256=model.sha256, board=board)
+
+
+def about_run(warning: ResultWarning, run: Run) -> ResultWarning:
+    return replace(about_model(warning, run.model, run.board.name), runtime=run.runtime.name)
+
+
+def concerns(warning: ResultWarning, model: ModelInfo) -> bool:
+    """Two files can share a name. Results of the first release tell models by that alone."""
+    return warning.model == model.name and warning.model_sha256 in (None, model.sha256)
+
+
+# The choice of runtimes and builds
+
+
+@_warning
+def only_baseline(core: str) -> str:
+    return (
+        f"Only the built-in baseline ran. To compare a real runtime, build it for {core} and run "
+        "`microbench runtime add tf-micro FOLDER` or "
+        "`microbench runtime add luci-interpreter FOLDER`."
+    )
+
+
+@_warning
+def no_fit(why: str) -> str:
+    return why
+
+
+@_warning
+def broken_plugin(why: str) -> str:
+    return why
+
+
+@_warning
+def format_(runtime: str, model_format: str, readable: str) -> str:
+    return f"{runtime} does not read .{model_format}; give the .{readable} to include it."
+
+
+@_warning
+def idle_features(runtime: str, built_for: str, board: str, core: str, idle: Iterable[str]) -> str:
+    return (
+        f"{runtime} is built for {built_for} and leaves {board}'s {' and '.join(idle)} idle. "
+        f"Add a build for {core} to see it at its best."
+    )
+
+
+@_warning
+def several_builds(runtime: str, count: int, board: str, kernels: str, asserts: bool) -> str:
+    return (
+        f"{runtime} holds {count} builds that fit {board} equally; the one with {kernels} kernels "
+        f"and asserts {'on' if asserts else 'off'} ran. To run another, register its folder under "
+        "its own --name."
+    )
+
+
+@_warning
+def iostream_replaced(runtime: str) -> str:
+    return (
+        f"{runtime} was linked with a small stand-in for the iostream code behind its logging. "
+        "Firmware that links the real iostream needs much more flash."
+    )
+
+
+@_warning
+def built_elsewhere(runtime: str, has_hooks: bool) -> str:
+    hooks = " Its idle operator hooks add a little to the time." if has_hooks else ""
+    return (
+        f"{runtime} was built and flashed outside microbench, so its flash and most of its RAM "
+        f"are not measured, and its time includes the project's interrupts.{hooks} "
+        "Compare it only with runs of the same project."
+    )
+
+
+# The check
+
+
+@_warning
+def weak_check(runtime: str, doubt: str) -> str:
+    return f"{runtime} {doubt}"
+
+
+@_warning
+def biased_rounding(runtime: str, operator: str, others: int) -> str:
+    more = f" and {others:,} more" if others else ""
+    return (
+        f"{runtime} is within one step, but its errors lean one way in {operator}{more}. "
+        "That can add up over the layers, so check its rounding."
+    )
+
+
+@_warning
+def beyond_tolerance(runtime: str, mismatch: str) -> str:
+    return f"{runtime} is within your tolerance, but not within the default one. {mismatch}."
+
+
+@_warning
+def clears_state(runtime: str) -> str:
+    return (
+        f"{runtime} clears the LSTM's state for each inference, and was checked on that basis. "
+        "That suits a model that takes a whole sequence at once, but not a streaming one."
+    )
+
+
+# The measurement
+
+
+@_warning
+def leak(runtime: str, size: int) -> str:
+    return (
+        f"{runtime} leaks {size:,} bytes of heap in each inference, so its RAM figure holds for a "
+        "few inferences only. Mend the leak before relying on it."
+    )
+
+
+@_warning
+def retries(runtime: str, count: int) -> str:
+    return (
+        f"{runtime} was measured again {count} time(s), after damaged frames, a reset or a hang. "
+        "The figures are sound, but check the cable and the power supply."
+    )
+
+
+@_warning
+def reset_clock(runtime: str, clock_hz: int, intended_mhz: int) -> str:
+    return (
+        f"{runtime} ran at {clock_hz / 1e6:g} MHz, since the {intended_mhz} MHz clock did not "
+        "start. With fewer wait states it needs fewer cycles; check the board's name and its power."
+    )
+
+
+@_warning
+def clock_mismatch(runtime: str, stated_hz: int, observed_hz: float | None) -> str:
+    seen = f"timed {observed_hz / 1e6:.3g} MHz" if observed_hz else "could not time it"
+    return (
+        f"{runtime}: the board states a clock of {stated_hz / 1e6:g} MHz, but the host {seen}. "
+        "The cycles stand and the microseconds are withheld; check the clock set-up."
+    )
+
+
+@_warning
+def no_profile(board: str, why: str) -> str:
+    return f"There is no profile on {board}: {why}."
+
+
+@_warning
+def no_estimate(board: str, why: str) -> str:
+    return f"There is no estimate on {board}: {why}."
+
+
+# Runs side by side
+
+
+@_warning
+def unequal_builds(what: str, sides: str, why: str) -> str:
+    return f"The builds differ in {what} ({sides}). {why}; match the {what} to be fair."
+
+
+@_warning
+def other_inputs(runtimes: Iterable[str]) -> str:
+    return (
+        f"{', '.join(runtimes)} ran on other inputs, so that time is not ranked. "
+        "Measure with the same --seed or --input to compare it."
+    )
+
+
+@_warning
+def no_stored_match(which: str) -> str:
+    return (
+        f"{which} holds no run of the same model file on the same board, so nothing of it is "
+        "shown. See what it holds with `microbench report`."
+    )

@@ -1,0 +1,125 @@
+"""A case: one model on one runtime and board. Also the program that the device runs for it."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
+
+from microbench.board.catalogue import Board
+from microbench.board.device import Device
+from microbench.check.workload import Given, Workload
+from microbench.errors import DoesNotFitError, UnsupportedError
+from microbench.files import digest
+from microbench.image.build import Image, build_image
+from microbench.image.recipe import Recipe
+from microbench.image.toolchain import Toolchain
+from microbench.measure.sequence import Job
+from microbench.model import facts
+from microbench.model.graph import Model
+from microbench.results.schema import RuntimeInfo
+from microbench.run.options import Options
+from microbench.runtimes.protocol import Runtime
+from microbench.version import __version__
+from microbench.wire.session import Firmware
+
+
+@dataclass(frozen=True)
+class Images:
+    toolchain: Toolchain
+    plain: Image
+    traced: Image | None
+    """None if only the plain image fits the board."""
+
+
+@dataclass(frozen=True)
+class Program:
+    recipe: Recipe
+    plain: Firmware
+    traced: Firmware | None
+    images: Images | None
+    """None for firmware that was built and flashed outside microbench."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A runtime on a board, as a column of the table."""
+
+    info: RuntimeInfo
+    recipe: Callable[[Model], Recipe]
+    program: Callable[[Model, Recipe], Program]
+    """Both raise UnsupportedError, DoesNotFitError, BuildError or DeviceError to end one case."""
+    is_unasked: bool = False
+    """Nobody asked for this runtime, so `unsupported` fails nothing."""
+
+    @classmethod
+    def of(cls, runtime: Runtime, is_unasked: bool = False) -> "Entrant":
+        return cls(runtime.info, partial(_recipe, runtime), partial(_build, runtime), is_unasked)
+
+    @classmethod
+    def refusing(cls, info: RuntimeInfo, error: Exception) -> "Entrant":
+        def refuse(*arguments: object) -> NoReturn:
+            raise error
+
+        return cls(info, refuse, refuse)
+
+
+@dataclass(frozen=True)
+class Case:
+    model: Model
+    board: Board
+    entrant: Entrant
+    options: Options
+
+    @property
+    def label(self) -> str:
+        return f"{self.model.name}: {self.entrant.info.name}, {self.board.name}"
+
+
+def _recipe(runtime: Runtime, model: Model) -> Recipe:
+    if model.format not in runtime.formats:
+        raise UnsupportedError(f"{runtime.name} does not read .{model.format} models")
+    return runtime.recipe(model)
+
+
+def _build(runtime: Runtime, model: Model, recipe: Recipe) -> Program:
+    target, board = runtime.target, runtime.target.board
+    for operator in model.main.operators:
+        for tensor in (*model.inputs_of(operator), *model.outputs_of(operator)):
+            if tensor.data is None and tensor.size > board.entry.ram:
+                raise DoesNotFitError(
+                    f"A {tensor} tensor of {operator} takes {tensor.size:,} bytes, and "
+                    f"{board.name} has {board.entry.ram:,} bytes of RAM"
+                )
+    plain, traced = build_image(target, recipe, model, traced=False), None
+    with contextlib.suppress(DoesNotFitError):
+        traced = build_image(target, recipe, model, traced=True)
+
+    def firmware(image: Image) -> Firmware:
+        return Firmware(image.path.read_bytes(), image.image_id, image.model_checksum)
+
+    images = Images(target.toolchain, plain, traced)
+    return Program(recipe, firmware(plain), firmware(traced) if traced else None, images)
+
+
+def fingerprint(case: Case, program: Program, given: Given) -> str | None:
+    """A digest of all that could change the case's outcome, if all of that is known."""
+    if program.images is None:
+        return None
+    images = [image.checksum for image in (program.images.plain, program.images.traced) if image]
+    names = (case.model.name, case.model.sha256, case.board.name, case.entrant.info)
+    return digest(__version__, images, names, case.options.without_data, given.data_digest)[:32]
+
+
+def make_job(case: Case, program: Program, workload: Workload, device: Device) -> Job:
+    # Enough for a debug build doing soft float, on a busy host or at a board's reset clock.
+    seconds_each = 5e-6 if case.board.is_emulated else 5e-5
+    return Job(
+        device=device,
+        workload=workload,
+        plain=program.plain,
+        traced=program.traced,
+        uses_arena=program.recipe.uses_arena,
+        step_timeout=case.options.timeout or 20 + facts.work(case.model) * seconds_each,
+        reply_timeout=20 if case.board.is_emulated else 5,
+    )

@@ -1,0 +1,67 @@
+"""Which warnings a reader of one run's figures should see."""
+
+from collections.abc import Iterator
+
+from microbench.board.catalogue import Board
+from microbench.check.evidence import Evidence
+from microbench.measure.sequence import Measurement
+from microbench.model.graph import Model
+from microbench.results import warnings
+from microbench.results.schema import ResultWarning, Run
+from microbench.run.case import Case, Program
+from microbench.run.check_summary import explain_mismatch
+
+
+def run_warnings(
+    run: Run, case: Case, program: Program, measured: Measurement
+) -> tuple[ResultWarning, ...]:
+    name, raised = run.runtime.name, list(_about_the_measurement(run, case.board, measured))
+    if run.status == "ok" and measured.evidence:
+        raised += _about_the_check(name, case.model, measured.evidence)
+    if program.images is None and run.time.inference is not None:
+        raised.append(warnings.built_elsewhere(name, has_hooks=program.traced is not None))
+    return tuple(warnings.about_run(warning, run) for warning in raised)
+
+
+def _about_the_measurement(
+    run: Run, board: Board, measured: Measurement
+) -> Iterator[ResultWarning]:
+    name, stated, top_mhz = run.runtime.name, run.board.clock_hz, board.entry.clock_mhz
+    if run.memory.leak:
+        yield warnings.leak(name, run.memory.leak)
+    if measured.clears_state:
+        yield warnings.clears_state(name)
+    if retries := sum(attempt.retries for attempt in measured.passes):
+        yield warnings.retries(name, retries)
+    if stated and top_mhz and stated < top_mhz * 10**6 and run.board.counter != "user":
+        yield warnings.reset_clock(name, stated, top_mhz)
+    if stated and run.time.inference is not None and run.time.microseconds is None:
+        yield warnings.clock_mismatch(name, stated, measured.observed_clock_hz)
+
+
+def _about_the_check(name: str, model: Model, evidence: Evidence) -> Iterator[ResultWarning]:
+    if doubt := _doubt(evidence):
+        yield warnings.weak_check(name, doubt)
+    if evidence.biased:
+        yield warnings.biased_rounding(name, str(evidence.biased[0]), len(evidence.biased) - 1)
+    if evidence.overruled:
+        yield warnings.beyond_tolerance(name, explain_mismatch(model, evidence.overruled))
+
+
+def _doubt(evidence: Evidence) -> str | None:
+    if evidence.could_be_constant:
+        return (
+            "is within your tolerance, but a constant answer could have been too. "
+            "Give --input samples whose outputs differ."
+        )
+    if evidence.unreferenced:
+        return (
+            f"was held to --expected alone where no reference can judge {evidence.unreferenced}. "
+            "More samples make that check surer."
+        )
+    if evidence.operators_hidden:
+        return (
+            f"did not show the results of {evidence.operators_hidden:,} operator(s), so a small "
+            "error in them could have passed. Its adapter can pass each one to mb_operator_end."
+        )
+    return None

@@ -1,0 +1,90 @@
+"""What a measurement's check comes to: its record in the result, and its sentences."""
+
+import math
+
+from microbench.check.bounds import short_number
+from microbench.check.evidence import Mismatch
+from microbench.check.workload import TIMED, Workload
+from microbench.measure.sequence import Measurement
+from microbench.model.graph import Model
+from microbench.results.schema import Check, WrongOperator
+from microbench.run.places import place_of
+
+_MOST_HOOK_COST = 50  # for one operator, in instructions or cycles
+
+
+def first_mismatch(measured: Measurement) -> Mismatch | None:
+    findings = (each.finding for attempt in measured.passes for each in attempt.performed)
+    return next((each.mismatch for each in findings if each and each.mismatch), None)
+
+
+def summarise_check(workload: Workload, measured: Measurement) -> Check:
+    findings = [each.finding for attempt in measured.passes for each in attempt.performed]
+    errors = [each.max_error for each in findings if each and each.max_error is not None]
+    evidence, mismatch = measured.evidence, first_mismatch(measured)
+    is_proven = measured.is_clean and not why_unverified(workload, measured)
+    reference = evidence.reference if evidence else None
+    wrong = None
+    if mismatch and mismatch.kind == "operator" and (operator := mismatch.operator):
+        error = _finite(mismatch.miss.error)
+        wrong = WrongOperator(subgraph=0, index=operator.index, op=operator.op, max_error=error)
+    return Check(
+        passed=False if mismatch else True if is_proven else None,
+        max_error=_finite(max(errors)) if errors else None,
+        reference=f"{reference}, state cleared" if measured.clears_state else reference,
+        tolerance=evidence.tolerance if evidence else None,
+        inputs=workload.sample_count,
+        seed=workload.seed,
+        inputs_sha256=workload.inputs_sha256,
+        first_wrong_operator=wrong,
+        operators_checked=evidence.operators_checked if evidence and measured.is_clean else None,
+        further_inputs=workload.further_count,
+    )
+
+
+def why_unverified(workload: Workload, measured: Measurement) -> str | None:
+    """Why a run that showed no error is still no proof."""
+    evidence = measured.evidence
+    assert evidence is not None and measured.plain is not None
+    calls = measured.traced.performed[TIMED].calls if measured.traced else ()
+    # Where the outputs hardly vary, only the time can show that the plain image skips the work.
+    in_operators = sum(call.time - _MOST_HOOK_COST for call in calls)
+    if 2 * measured.plain.performed[TIMED].invoke.time < in_operators:
+        return (
+            "The image that is timed does under half the work of the one that was checked; "
+            "make the adapter run the same code with and without MB_TRACE."
+        )
+    if evidence.unreferenced and workload.inferences[0].expected is None:
+        return (
+            f"No reference can judge {evidence.unreferenced}, so nothing checked the outputs; "
+            "supply them with --expected."
+        )
+    if evidence.could_be_constant and workload.tolerance is None:
+        passes = "have the adapter pass each operator's output, or " * bool(
+            evidence.operators_hidden
+        )
+        return (
+            "The outputs differ too little between inputs, so a constant or stale answer could "
+            f"have passed; {passes}give --input samples whose outputs differ."
+        )
+    return None
+
+
+def explain_mismatch(model: Model, mismatch: Mismatch) -> str:
+    miss, operator = mismatch.miss, mismatch.operator
+    amount = f"off by {short_number(miss.error)}" if math.isfinite(miss.error) else "not a number"
+    amount += f" (tolerance {short_number(miss.allowed)})"
+    if operator:
+        what = f"output {mismatch.position}" if len(operator.outputs) > 1 else "result"
+        relation = "in" if mismatch.kind == "operator" else "in or before"
+        place = place_of(model, (operator.subgraph, operator.index), relation)
+        return f"It first goes wrong{place}, whose {what} is {amount}"
+    return f"Output {mismatch.position} is {amount}" + {
+        "expected": " against --expected",
+        "unchained": " against what its last operator produced",
+        "plain": " in the image that is timed, against the image with hooks",
+    }.get(mismatch.kind, "")
+
+
+def _finite(error: float) -> float | None:
+    return error if math.isfinite(error) else None

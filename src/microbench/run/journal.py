@@ -1,0 +1,89 @@
+"""A suite's finished cases, saved one to a line beside its result as soon as each ends."""
+
+import contextlib
+import fcntl
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from microbench.errors import MicrobenchError, os_errors_as
+from microbench.results.schema import Result
+from microbench.results.store import load
+from microbench.results.warnings import concerns
+from microbench.run.outcome import Outcome
+
+
+class Journal:
+    def __init__(self, path: Path, descriptor: int, earlier: Mapping[str, Outcome]) -> None:
+        self.path = path
+        self._descriptor = descriptor
+        self._earlier = earlier
+        self._lock = threading.Lock()
+        self.reused = 0
+
+    def reuse(self, fingerprint: str | None) -> Outcome | None:
+        """The outcome of the same case, if an earlier command finished it."""
+        outcome = self._earlier.get(fingerprint or "")
+        with self._lock:
+            self.reused += outcome is not None
+        return outcome
+
+    def append(self, outcome: Outcome) -> None:
+        # The newline comes first, so that a line cut short by a crash cannot spoil the next.
+        line = b"\n" + msgspec.json.encode(Result(runs=(outcome.run,), warnings=outcome.warnings))
+        with self._lock, _errors_explained(self.path):
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+            os.fsync(self._descriptor)
+
+
+def _finished(output: Path, journal: Path) -> dict[str, Outcome]:
+    """The cases in an earlier result, and those saved since, by fingerprint."""
+    results = [load(output)] if output.exists() else []
+    for line in journal.read_bytes().splitlines():
+        with contextlib.suppress(ValueError):
+            results.append(msgspec.json.decode(line, type=Result))
+    outcomes = (outcome for result in results for outcome in _outcomes(result))
+    return {outcome.run.fingerprint: outcome for outcome in outcomes if outcome.run.fingerprint}
+
+
+def _outcomes(result: Result) -> Iterator[Outcome]:
+    by_names = defaultdict(list)
+    for warning in result.warnings:
+        by_names[warning.model, warning.board, warning.runtime].append(warning)
+    for run in result.runs:
+        named = by_names[run.model.name, run.board.name, run.runtime.name]
+        own = [warning for warning in named if concerns(warning, run.model)]
+        # That there is no profile or estimate is said once for the board.
+        for_board = by_names[None, run.board.name, None]
+        gaps = [w for w in for_board if any(why in w.message for why in run.not_measured.values())]
+        yield Outcome(run, (*own, *gaps))
+
+
+@contextlib.contextmanager
+def journal_for(output: Path, resume: bool) -> Iterator[Journal]:
+    """The journal goes when the block ends well, by which time the result must be written."""
+    path = output.with_name(f"{output.name}.partial")
+    with _errors_explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise MicrobenchError(
+                f"Another command is writing {output}", "wait for it, or choose another --output"
+            ) from None
+        yield Journal(path, descriptor, _finished(output, path) if resume else {})
+        path.unlink()
+    finally:
+        os.close(descriptor)
+
+
+def _errors_explained(path: Path) -> contextlib.AbstractContextManager[None]:
+    hint = "the cases saved so far are safe, so free some space and run again with --resume"
+    return os_errors_as(f"Cannot save to {path}", hint)

@@ -1,0 +1,112 @@
+"""Put a case's status, figures and warnings together as its outcome."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from microbench.board.qemu import qemu_version
+from microbench.check.workload import Workload
+from microbench.errors import DoesNotFitError, MicrobenchError, UnsupportedError
+from microbench.image.recipe import BuildError
+from microbench.measure.sequence import Measurement
+from microbench.model import facts
+from microbench.model.graph import Model, Tensors
+from microbench.results.metrics import METRICS
+from microbench.results.schema import BoardInfo, Limit, ModelInfo, ResultWarning, Run, Status, Time
+from microbench.run.case import Case, Program
+from microbench.run.cautions import run_warnings
+from microbench.run.check_summary import summarise_check
+from microbench.run.figures import figures, unit_of
+from microbench.run.status import diagnose, log_lines
+from microbench.text import without_folders
+from microbench.wire.protocol import Counter
+
+_COUNTERS: dict[int, str] = {
+    Counter.DWT: "dwt",
+    Counter.SYSTICK: "systick",
+    Counter.USER: "user",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    warnings: tuple[ResultWarning, ...] = ()
+    outputs: tuple[Tensors, ...] = ()
+    """What the device computed for each sample that it reached."""
+
+
+def refused(case: Case, error: MicrobenchError) -> Outcome:
+    """The outcome of a case that never reached the device."""
+    status: Status = "unsupported" if isinstance(error, UnsupportedError) else "error"
+    status = "does_not_fit" if isinstance(error, DoesNotFitError) else status
+    reason = without_folders(str(error))
+    if isinstance(error, BuildError) and error.log:
+        reason += " --keep FOLDER saves the whole output, as build.log."
+    return Outcome(_bare_run(case, status, reason))
+
+
+def conclude(case: Case, program: Program, workload: Workload, measured: Measurement) -> Outcome:
+    check = summarise_check(workload, measured)
+    status, reason = diagnose(case, program, workload, measured)
+    run = _bare_run(case, status, reason)
+    if not measured.passes:
+        return Outcome(replace(run, check=check))
+    last = measured.plain or measured.passes[0]
+    run = replace(run, check=check, log=log_lines(last.log))
+    if measured.emulator:
+        run = replace(run, board=replace(run.board, emulator=measured.emulator))
+
+    if not case.board.is_emulated:
+        hello = last.hello
+        board = replace(
+            run.board,
+            clock_hz=hello.clock_hz,
+            wait_states=hello.wait_states,
+            caches=None if hello.caches is None else bool(hello.caches),
+            counter=_COUNTERS.get(hello.counter),
+            arena_address=last.setup.arena_address if last.setup else None,
+        )
+        run = replace(run, board=board)
+    if measured.plain and status in ("ok", "unverified"):
+        run = replace(run, **vars(figures(case, program, workload, measured, measured.plain)))
+        run = _held_to_limits(case, run)
+
+    outputs = tuple(each.outputs for each in last.performed[: workload.sample_count])
+    return Outcome(run, run_warnings(run, case, program, measured), outputs)
+
+
+def model_info(model: Model) -> ModelInfo:
+    return ModelInfo(name=model.name, sha256=model.sha256, macs=facts.total_macs(model))
+
+
+def _bare_run(case: Case, status: Status, reason: str | None) -> Run:
+    board = case.board
+    emulator = qemu_version() if board.is_emulated else None
+    return Run(
+        model=model_info(case.model),
+        board=BoardInfo(name=board.name, core=board.core.name, emulator=emulator),
+        runtime=case.entrant.info,
+        status=status,
+        reason=reason,
+        time=Time(unit=unit_of(case)),
+    )
+
+
+def _held_to_limits(case: Case, run: Run) -> Run:
+    options = case.options
+    allowed = {"ram": options.max_ram, "flash": options.max_flash, "time": options.max_time}
+    limits = tuple(
+        Limit(metric=key, limit=most, headroom=-METRICS[key].worsening(most, needed))
+        for key, most in allowed.items()
+        if most is not None and (needed := METRICS[key].read(run)) is not None
+    )
+    units = {"ram": "bytes of RAM", "flash": "bytes of flash", "time": run.time.unit}
+    shortfalls = " and ".join(
+        f"{-each.headroom:,} {units[each.metric]} over the limit of {each.limit:,}"
+        for each in limits
+        if each.headroom < 0
+    )
+    if shortfalls and run.status == "ok":
+        return replace(run, limits=limits, status="does_not_fit", reason=f"It is {shortfalls}.")
+    return replace(run, limits=limits)

@@ -1,0 +1,93 @@
+"""One case, from its model to its outcome: build, choose inputs, measure, conclude."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import structs
+
+from microbench import log
+from microbench.board.device import Device, DeviceError
+from microbench.check.workload import Given, Workload, plan_workload
+from microbench.errors import DoesNotFitError, UnsupportedError
+from microbench.image.recipe import BuildError
+from microbench.measure.sequence import measure
+from microbench.run.case import Case, fingerprint, make_job
+from microbench.run.journal import Journal
+from microbench.run.keeping import Keeper
+from microbench.run.outcome import Outcome, conclude, refused
+from microbench.run.profiled import Profiler
+from microbench.run.remote import measure_through
+
+Value = TypeVar("Value")
+
+
+class Workloads:
+    """Reads one model's data and plans its inferences once, for all the cases that share them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._made: dict[object, Any] = {}
+
+    def given(self, case: Case) -> Given:
+        options = case.options
+        key = (id(options.input), id(options.expected), options.seed, options.atol, options.rtol)
+        return self._once(key, lambda: options.given_for(case.model))
+
+    def of(self, case: Case) -> Workload:
+        given, runs = self.given(case), case.options.runs_on(case.board)
+        return self._once((id(given), runs), lambda: plan_workload(case.model, given, runs))
+
+    def _once(self, key: object, make: Callable[[], Value]) -> Value:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+        made: Value = self._made[key]
+        return made
+
+
+def run_case(
+    case: Case,
+    device: Device,
+    workloads: Workloads,
+    *,
+    executor: Executor | None = None,
+    journal: Journal | None = None,
+    keep: Path | None = None,
+    has_spare_core: bool = False,
+) -> Outcome:
+    keeper = Keeper(keep, case)
+    try:
+        with log.timed(f"{case.label}: build"):
+            recipe = case.entrant.recipe(case.model)
+            keeper.keep_sources(recipe)
+            program = case.entrant.program(case.model, recipe)
+    except (UnsupportedError, DoesNotFitError, BuildError, DeviceError) as error:
+        keeper.keep_failure(error)
+        return refused(case, error)
+    keeper.keep_images(program, device)
+    identity = fingerprint(case, program, workloads.given(case))
+    if journal and (earlier := journal.reuse(identity)):
+        return earlier
+
+    with log.timed(f"{case.label}: choose inputs"):
+        workload = workloads.of(case)
+    profiler = Profiler(case, program)
+    job = replace(
+        make_job(case, program, workload, device),
+        has_spare_core=has_spare_core,
+        recording_plans=profiler.plans,
+        keeps_transcript=keep is not None,
+    )
+    with log.timed(f"{case.label}: measure"):
+        measured = measure_through(executor, job) if executor else measure(job)
+    keeper.keep_transcript(measured)
+    outcome = profiler.add_to(conclude(case, program, workload, measured), measured)
+    if measured.passes:  # a case that never reached its device is tried again on resuming
+        outcome = replace(outcome, run=structs.replace(outcome.run, fingerprint=identity))
+    if journal:
+        journal.append(outcome)
+    return outcome

@@ -1,0 +1,107 @@
+"""The cases that a command asks for, and the result that their outcomes make."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from microbench.board.catalogue import Board
+from microbench.board.connection import devices_for
+from microbench.board.device import Device
+from microbench.errors import MicrobenchError
+from microbench.model.graph import Model
+from microbench.results import warnings
+from microbench.results.fairness import audit
+from microbench.results.schema import Result, ResultWarning, Run
+from microbench.run.case import Case, Entrant
+from microbench.run.options import Options
+from microbench.run.outcome import Outcome, model_info
+from microbench.runtimes.protocol import Runtime
+from microbench.runtimes.selection import Selection, Unfit
+
+OptionsFor = Callable[[str, str, str], Options]
+"""Gives a case's options from the names of its model, runtime and board."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A runtime on a board. Every model runs in every column, unless its format is not read."""
+
+    board: Board
+    entrant: Entrant
+    formats: tuple[str, ...] | None = None
+    """None for a runtime that was named, which gets a row even where it must refuse."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    models: Sequence[Callable[[], Model]]
+    """Each is loaded when its turn comes, so that memory does not grow with a suite."""
+    columns: tuple[Column, ...]
+    devices: Mapping[str, Device]
+    """By the board's name."""
+    options_for: OptionsFor
+    warnings: tuple[ResultWarning, ...] = ()
+    expects: Callable[[Run], bool] = lambda run: False
+    """Whether a run's status, though not `ok`, should fail nothing."""
+
+    def case(self, model: Model, column: Column) -> Case | ResultWarning:
+        """The case, or the warning that says why there is none."""
+        name = column.entrant.info.name
+        if column.formats and model.format not in column.formats:
+            skipped = warnings.format_(name, model.format, column.formats[0])
+            return warnings.about_model(skipped, model_info(model))
+        options = self.options_for(model.name, name, column.board.name)
+        return Case(model, column.board, column.entrant, options)
+
+
+def plan_columns(
+    models: Sequence[Callable[[], Model]],
+    selections: Sequence[tuple[Board, Selection]],
+    options_for: OptionsFor,
+    expects: Callable[[Run], bool] = lambda run: False,
+) -> Plan:
+    """Raises MicrobenchError if a board is out of reach."""
+    columns = tuple(column for pair in selections for column in _columns(*pair))
+    raised = tuple(
+        replace(warning, board=board.name)
+        for board, selection in selections
+        for warning in (
+            *selection.warnings,
+            *(w for each in selection.runtimes if isinstance(each, Runtime) for w in each.warnings),
+        )
+    )
+    devices = devices_for([board for board, _ in selections])
+    return Plan(models, columns, devices, options_for, raised, expects)
+
+
+def _columns(board: Board, selection: Selection) -> Iterator[Column]:
+    for runtime in selection.runtimes:
+        if isinstance(runtime, Unfit):
+            yield Column(board, Entrant.refusing(runtime.info, runtime.error))
+        else:
+            entrant = Entrant.of(runtime, is_unasked=runtime.name in selection.unasked)
+            yield Column(board, entrant, None if selection.is_by_name else runtime.formats)
+
+
+def check_data_suits(models: Iterable[Model], options: Options) -> None:
+    """Refuse, before anything runs, inputs or expected outputs that do not suit every model."""
+    signatures = set()
+    for model in models:
+        given = options.given_for(model)
+        tensors = (
+            *(model.inputs if given.inputs else ()),
+            *(model.outputs if given.expected else ()),
+        )
+        signatures.add(tuple(map(str, tensors)))
+    if len(signatures) > 1:  # raw bytes could divide evenly for both, and be misread for one
+        raise MicrobenchError(
+            "The models differ in their inputs or outputs, so one file cannot serve them all",
+            "compare them one at a time, or give each its own in a suite's [[options]]",
+        )
+
+
+def collect(raised: Iterable[ResultWarning], outcomes: Sequence[Outcome]) -> Result:
+    runs = tuple(outcome.run for outcome in outcomes)
+    of_runs = (warning for outcome in outcomes for warning in outcome.warnings)
+    return Result(runs=runs, warnings=tuple(dict.fromkeys([*raised, *of_runs, *audit(runs)])))

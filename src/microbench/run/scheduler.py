@@ -1,0 +1,126 @@
+"""Run a plan's cases: emulated ones side by side, and one at a time on each bench."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from pathlib import Path
+
+from msgspec import structs
+
+from microbench import cache_upkeep, host_worker, log, processes
+from microbench.model.graph import Model
+from microbench.results.schema import ResultWarning
+from microbench.run.case import Case
+from microbench.run.journal import Journal
+from microbench.run.outcome import Outcome
+from microbench.run.pipeline import Workloads, run_case
+from microbench.run.plan import Plan
+
+Progress = Callable[[int, int, str], None]
+"""Is told how many cases are done, of how many, and what is under way."""
+
+_Position = tuple[int, int]
+"""A model's, and a column's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution:
+    """How a plan is carried out. Nothing here changes a figure."""
+
+    jobs: int | None = None
+    executor: Executor | None = None
+    """Measures the emulated cases, which are still built here."""
+    journal: Journal | None = None
+    keep: Path | None = None
+    """The folder for each run's images, sources and logs."""
+    keeps_outputs: bool = False
+    progress: Progress | None = None
+
+
+def run_plan(plan: Plan, execution: Execution) -> tuple[list[ResultWarning], list[Outcome]]:
+    """The plan's warnings, and its outcomes in order of model and then column."""
+    host_worker.start_early()
+    return _Scheduler(plan, execution).run()
+
+
+class _Scheduler:
+    def __init__(self, plan: Plan, execution: Execution) -> None:
+        self._plan, self._execution = plan, execution
+        self._jobs = execution.jobs or processes.default_jobs()
+        self._total = len(plan.models) * len(plan.columns)
+        self._ended: dict[_Position, Outcome | ResultWarning] = {}
+
+    def run(self) -> tuple[list[ResultWarning], list[Outcome]]:
+        lanes: dict[str | None, list[int]] = {}
+        for number, column in enumerate(self._plan.columns):
+            lanes.setdefault(None if column.board.is_emulated else column.board.name, []).append(
+                number
+            )
+        widths = {bench: 1 if bench else self._jobs for bench in lanes}
+        with processes.worker_pool(max(sum(widths.values()), 1)) as pool:
+            futures = []
+            for bench, columns in lanes.items():
+                queue, lock = self._queue(columns, widths[bench]), threading.Lock()
+                futures += [pool.submit(self._work, queue, lock) for _ in range(widths[bench])]
+            for future in as_completed(futures):
+                future.result()
+        ended = [self._ended[position] for position in sorted(self._ended)]
+        skipped = (each for each in ended if isinstance(each, ResultWarning))
+        return [*self._plan.warnings, *skipped], [o for o in ended if isinstance(o, Outcome)]
+
+    def _queue(
+        self, columns: list[int], width: int
+    ) -> Iterator[tuple[_Position, Model, Workloads]]:
+        """A lane's cases. It holds as many models at once as it has workers.
+
+        The models take turns, or all workers but one would wait for one model's further inputs.
+        """
+        loaders = enumerate(self._plan.models)
+        while held := [(row, load(), Workloads()) for row, load in islice(loaders, width)]:
+            for column, (row, model, workloads) in product(columns, held):
+                yield (row, column), model, workloads
+
+    def _work(
+        self, queue: Iterator[tuple[_Position, Model, Workloads]], lock: threading.Lock
+    ) -> None:
+        while True:
+            processes.check_cancelled()
+            with lock:
+                task = next(queue, None)
+            if task is None:
+                return
+            position, model, workloads = task
+            case = self._plan.case(model, self._plan.columns[position[1]])
+            self._ended[position] = (
+                self._outcome(case, workloads) if isinstance(case, Case) else case
+            )
+            self._announce("")
+            cache_upkeep.prune_if_due()
+
+    def _outcome(self, case: Case, workloads: Workloads) -> Outcome:
+        execution, is_emulated = self._execution, case.board.is_emulated
+        self._announce(case.label)
+        # Near the end, a long case would otherwise finish alone while the other cores stood idle.
+        is_among_last = self._total - len(self._ended) <= 2 * self._jobs
+        with log.timed(case.label):
+            outcome = run_case(
+                case,
+                self._plan.devices[case.board.name],
+                workloads,
+                executor=execution.executor if is_emulated else None,
+                journal=execution.journal,
+                keep=execution.keep,
+                has_spare_core=is_emulated and self._jobs > 1 and is_among_last,
+            )
+        run = outcome.run
+        is_excused = case.entrant.is_unasked and run.status == "unsupported"
+        run = structs.replace(
+            run, expected=is_excused or (run.status != "ok" and self._plan.expects(run))
+        )
+        return replace(outcome, run=run, outputs=outcome.outputs if execution.keeps_outputs else ())
+
+    def _announce(self, text: str) -> None:
+        if self._execution.progress:
+            self._execution.progress(len(self._ended), self._total, text)

@@ -1,0 +1,135 @@
+"""Give every buffer a fixed place in the arena, shared with those that are never live with it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from microbench.errors import UnsupportedError
+from microbench.runtimes.baseline.schedule import Buffer, Schedule
+
+ALIGNMENT = 4
+MOST_ARENA_BYTES = 1 << 30
+# Past this many live blocks the oldest stop sharing, which keeps planning linear.
+_MOST_SHARING = 64
+
+
+@dataclass(frozen=True)
+class ArenaPlan:
+    offsets: Mapping[Buffer, int]
+    size: int
+    live_bytes: tuple[int, ...]
+
+
+@dataclass(eq=False)
+class _Block:
+    """The room for one buffer, and for the outputs that overwrite it in turn."""
+
+    size: int
+    first: int
+    last: int
+    neighbours: list["_Block"] = field(default_factory=list)
+
+
+def plan_memory(schedule: Schedule) -> ArenaPlan:
+    block_of = _blocks(schedule)
+    blocks = list(dict.fromkeys(block_of.values()))
+    live_bytes = _live_bytes(blocks, len(schedule.steps))
+    shared, private = _link_neighbours(blocks)
+    # Swapping ends is the best plan for a chain; largest first usually wins where it branches.
+    offsets = min(
+        _place(shared, ceiling=max(live_bytes, default=0)),
+        _place(sorted(shared, key=lambda block: -block.size), ceiling=0),
+        key=_extent,
+    )
+    size = _extent(offsets)
+    for block in private:
+        offsets[block] = size
+        size += block.size
+    if size > MOST_ARENA_BYTES:
+        raise UnsupportedError(f"baseline cannot address the {size:,} bytes of activations")
+    return ArenaPlan(
+        {buffer: offsets[block] for buffer, block in block_of.items()}, size, live_bytes
+    )
+
+
+def _lifetimes(schedule: Schedule) -> dict[Buffer, tuple[int, int]]:
+    """The first and last step of each buffer, in order of birth. The harness is -1 and the end."""
+    uses = [
+        schedule.inputs,
+        *(
+            (step.output, *(argument for call in step.calls for argument in call.arguments))
+            for step in schedule.steps
+        ),
+        schedule.outputs,
+    ]
+    lifetimes: dict[Buffer, tuple[int, int]] = {}
+    for now, used in enumerate(uses, start=-1):
+        for buffer in used:
+            if isinstance(buffer, Buffer):
+                lifetimes[buffer] = (lifetimes.get(buffer, (now, now))[0], now)
+    return lifetimes
+
+
+def _blocks(schedule: Schedule) -> dict[Buffer, _Block]:
+    blocks = {
+        buffer: _Block(buffer.size + -buffer.size % ALIGNMENT, first, last)
+        for buffer, (first, last) in _lifetimes(schedule).items()
+    }
+    for now, step in enumerate(schedule.steps):
+        dying = [
+            blocks[buffer]
+            for buffer in step.may_overwrite
+            if isinstance(buffer, Buffer) and blocks[buffer].last == now
+        ]
+        if dying and isinstance(step.output, Buffer):
+            dying[0].last = blocks[step.output].last
+            blocks[step.output] = dying[0]
+    return blocks
+
+
+def _live_bytes(blocks: Iterable[_Block], steps: int) -> tuple[int, ...]:
+    changes = [0] * (steps + 2)
+    for block in blocks:
+        changes[max(block.first, 0)] += block.size
+        changes[block.last + 1] -= block.size
+    return tuple(accumulate(changes[:steps]))
+
+
+def _link_neighbours(blocks: list[_Block]) -> tuple[list[_Block], list[_Block]]:
+    """Link the blocks that are live together. Returns those that share, and those that do not."""
+    live: list[_Block] = []
+    private = []
+    for block in blocks:
+        live = [other for other in live if other.last >= block.first]
+        if len(live) == _MOST_SHARING:
+            private.append(live.pop(0))
+        for other in live:
+            other.neighbours.append(block)
+        block.neighbours.extend(live)
+        live.append(block)
+    excluded = set(private)
+    return [block for block in blocks if block not in excluded], private
+
+
+def _place(blocks: Iterable[_Block], ceiling: int) -> dict[_Block, int]:
+    """Put each block at the bottom, or else against the ceiling, or else in the lowest gap."""
+    offsets: dict[_Block, int] = {}
+    for block in blocks:
+        taken = sorted(
+            (offsets[other], offsets[other] + other.size)
+            for other in block.neighbours
+            if other in offsets
+        )
+        lowest = 0
+        for start, end in taken:
+            if start - lowest >= block.size:
+                break
+            lowest = max(lowest, end)
+        top = ceiling - block.size
+        top_is_free = all(end <= top or start >= ceiling for start, end in taken)
+        offsets[block] = top if 0 < lowest < top and top_is_free else lowest
+    return offsets
+
+
+def _extent(offsets: Mapping[_Block, int]) -> int:
+    return max((offset + block.size for block, offset in offsets.items()), default=0)

@@ -1,0 +1,32 @@
+"""From a model to everything that an image of it needs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from microbench.files import FIRMWARE
+from microbench.model.graph import Model
+from microbench.runtimes.baseline.arena_plan import plan_memory
+from microbench.runtimes.baseline.lower import lower
+from microbench.runtimes.baseline.source import write_source
+
+
+@dataclass(frozen=True)
+class Program:
+    source: str = field(repr=False)
+    """An adapter, in C11."""
+    constants: bytes = field(repr=False)
+    """To be linked as `mb_model`."""
+    kernels: tuple[Path, ...]
+    """The C files that the source calls. They are the same for every model."""
+    live_bytes: tuple[int, ...]
+    """The arena bytes in use, scratch included, while each operator runs."""
+
+
+def generate(model: Model) -> Program:
+    """Raises UnsupportedError for a model that the kernels cannot run safely."""
+    schedule = lower(model)
+    plan = plan_memory(schedule)
+    source, constants = write_source(schedule, plan)
+    files = {call.file for step in schedule.steps for call in step.calls}
+    kernels = tuple(FIRMWARE / "baseline" / f"{file}.c" for file in sorted(files))
+    return Program(source, constants, kernels, plan.live_bytes)

@@ -1,0 +1,46 @@
+"""A model as a list of kernel calls, before anything has an address."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """Bytes in the arena."""
+
+    size: int
+
+
+Storage = Buffer | bytes
+"""Where a tensor is: in the arena, or with these contents in flash."""
+
+Field = int | float | Enum | bytes | None | tuple[int, ...] | Mapping[str, "Field"]
+"""A member of a kernel's parameter struct. Bytes become a pointer into flash, an Enum its name."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """`kernel_<name>(&parameters, *arguments)`, defined in firmware/baseline/<file>.c."""
+
+    file: str
+    name: str
+    parameters: Mapping[str, Field]
+    arguments: tuple[Storage, ...]
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """One operator."""
+
+    output: Storage
+    calls: tuple[Call, ...] = ()
+    may_overwrite: tuple[Storage, ...] = field(default=(), repr=False)
+    """Inputs whose place the output can take, because each element is read before it is written."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: tuple[Lowered, ...]
+    inputs: tuple[Buffer, ...]
+    outputs: tuple[Storage, ...]

@@ -1,0 +1,1 @@
+"""Runtimes that the user builds: finding, inspecting, registering and fitting their libraries."""

@@ -1,0 +1,55 @@
+"""The installed runtimes. microbench's own come through the same entry points as any package's."""
+
+import functools
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+
+from microbench.errors import MicrobenchError, unknown_name
+from microbench.runtimes.protocol import Plugin
+from microbench.settings import Entry
+
+GROUP = "microbench.runtimes"
+
+
+@dataclass(frozen=True)
+class Installed:
+    plugins: dict[str, Plugin]
+    broken: dict[str, MicrobenchError]
+    """One package's mistake must not stop the others' runtimes."""
+
+    @property
+    def ready(self) -> dict[str, Plugin]:
+        """The runtimes that need no settings, by name."""
+        return {name: each for each in self.plugins.values() for name in each.ready_names}
+
+    def for_entry(self, entry: Entry) -> Plugin:
+        if entry.name in self.ready:
+            raise MicrobenchError(f"{entry.name} is a built-in runtime's name", f"rename {entry}")
+        for plugin in self.plugins.values():
+            if plugin.claims(entry):
+                return plugin
+        adapter = entry.table.get("adapter")
+        if not isinstance(adapter, str):
+            raise MicrobenchError(f"In {entry}: missing `adapter`", "correct the file")
+        raise self.broken.get(adapter) or unknown_name("adapter", adapter, self.plugins)
+
+
+@functools.cache
+def installed() -> Installed:
+    found = Installed({}, {})
+    for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
+        try:
+            plugin = point.load()
+            if not isinstance(plugin, Plugin):
+                raise TypeError(f"{point.value} is not an instance of microbench.plugin.Plugin")
+            if plugin.name in found.plugins or found.ready.keys() & plugin.ready_names:
+                raise ValueError("another plug-in has its name")
+            found.plugins[plugin.name] = plugin
+        except Exception as error:  # importing a package can raise anything
+            found.broken[point.name] = MicrobenchError(
+                f"The plug-in {point.name} did not load ({error})",
+                "reinstall or remove its package",
+            )
+    if not found.plugins:
+        raise MicrobenchError("No runtime plug-in is installed", "install microbench again")
+    return found

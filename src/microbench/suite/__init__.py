@@ -1,1 +1,0 @@
-"""Suites: many cases from one file, saved as they finish."""

@@ -1,0 +1,82 @@
+"""Compile plugin.c for the QEMU at hand, on first use."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from microbench import cache, processes
+from microbench.board import qemu
+from microbench.errors import MicrobenchError
+
+_SOURCE = Path(__file__).with_suffix(".c")
+
+# QEMU refuses a plugin whose stated version is outside its own range, and raises the bottom of
+# that range when it changes a call. The calls that we make are the same in these versions.
+_API_VERSIONS = (1, 2, 3, 4)
+
+
+class NoPluginError(MicrobenchError):
+    """This host cannot count instructions by function."""
+
+
+def option(plugin: Path, plan: Path | None = None) -> tuple[str, str]:
+    def escaped(path: Path) -> str:
+        return str(path).replace(",", ",,")
+
+    return ("-plugin", f"file={escaped(plugin)}" + (f",plan={escaped(plan)}" if plan else ""))
+
+
+@contextlib.contextmanager
+def recording(
+    machine: qemu.Qemu, plugin: Path, plan: str, keep: Callable[[str], None]
+) -> Iterator[qemu.Qemu]:
+    """The machine with the plugin loaded. Its counts go to `keep` when the block ends."""
+    with tempfile.TemporaryDirectory(prefix="microbench-") as folder:
+        plan_file, counts = Path(folder, "plan"), Path(folder, "plan.counts")
+        plan_file.write_text(plan)
+        yield replace(machine, extra_arguments=option(plugin, plan_file))
+        keep(counts.read_text() if counts.exists() else "")
+
+
+def find_plugin() -> Path:
+    program = processes.require(qemu.PROGRAM)
+    entry = cache.entry(".so", _SOURCE.read_bytes(), program, cache.fingerprint(program))
+    return cache.file(entry, lambda draft: _build(program, draft))
+
+
+def _build(program: str, plugin: Path) -> None:
+    compiler = shlex.split(os.environ.get("CC", "")) or [shutil.which("cc") or "gcc"]
+    if not shutil.which(compiler[0]):
+        raise NoPluginError(
+            "Profiling needs a C compiler for the host, to build a small QEMU plugin",
+            "on Debian or Ubuntu, run `sudo apt-get install gcc libc6-dev`",
+        )
+    flags = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
+    flags += ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
+    for version in _API_VERSIONS:
+        done = processes.run([*compiler, *flags, f"-DAPI_VERSION={version}", _SOURCE, "-o", plugin])
+        if done.returncode != 0:
+            raise NoPluginError(
+                f"{compiler[0]} cannot build the QEMU plugin that profiling needs",
+                "check that the host's C library headers are installed, or set CC",
+            )
+        # With no plan the plugin says so and stops QEMU, which proves that it was loaded.
+        trial = [program, "-machine", "none", "-display", "none", *option(plugin)]
+        said = processes.run(trial, 60).stderr
+        if "microbench plugin" in said:
+            return
+        if "API version" not in said:
+            raise NoPluginError(
+                f"{qemu.qemu_version()} has no plugin support, which profiling needs",
+                "use a QEMU configured with --enable-plugins, such as Debian's",
+            )
+    raise NoPluginError(
+        f"{qemu.qemu_version()} has a plugin API newer than version {_API_VERSIONS[-1]}",
+        "put an older QEMU first on PATH to profile",
+    )

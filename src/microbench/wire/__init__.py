@@ -1,0 +1,1 @@
+"""The serial protocol: frames, requests and replies, and a session with one image."""

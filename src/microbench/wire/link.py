@@ -1,0 +1,109 @@
+"""Requests and replies over a serial port that may lose, damage or add bytes."""
+
+import contextlib
+import random
+import struct
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import serial
+
+from microbench import processes
+from microbench.board.device import DeviceError
+from microbench.wire import frames
+from microbench.wire.protocol import Command, Fault, Kind
+
+_POLL = 0.05
+_FIRST_RESEND = 0.25
+_SLOWEST_RESEND = 2.0
+_BYTES_KEPT = 48
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class FaultError(Exception):
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+class NoAnswerError(Exception):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+class RestartedError(Exception):
+    """The device reset, and lost its state."""
+
+
+class Link:
+    def __init__(self, port: serial.Serial, transcript: list[str] | None = None) -> None:
+        port.timeout = _POLL
+        if isinstance(port, serial.Serial):  # a hung device may never drain a local port
+            port.write_timeout = _SLOWEST_RESEND
+        self._port = port
+        self._transcript = transcript
+        self._decoder = frames.Decoder()
+        self._frames: deque[bytes] = deque()
+        # Replies left over from an earlier command must not pass for ours.
+        self._sequence = random.SystemRandom().randrange(1 << 24)
+        self.first_bytes = b""
+        """The start of what was received, to explain a line that yields no frame."""
+
+    def request(
+        self,
+        command: Command,
+        *arguments: int,
+        timeout: float,
+        data: bytes = b"",
+        on_event: Callable[[int, bytes], float] = lambda kind, payload: 0,
+    ) -> bytes:
+        """Send until the reply arrives. `on_event` returns the time that an event took to send."""
+        self._sequence = (self._sequence + 1) % (1 << 24)
+        words = (self._sequence << 8 | command, *arguments, 0, 0, 0)[:4]
+        request = frames.encode(struct.pack("<4I", *words) + data)
+        self._note(">", command, words[1:], data)
+        deadline, resend_at, patience = time.monotonic() + timeout, 0.0, _FIRST_RESEND
+        while (now := time.monotonic()) < deadline:
+            processes.check_cancelled()
+            frame = self._next_frame(request if now >= resend_at else b"")
+            if now >= resend_at:
+                resend_at, patience = now + patience, min(patience * 2, _SLOWEST_RESEND)
+            if frame is None:
+                continue
+            kind, sequence, payload = frame[0], int.from_bytes(frame[1:4], "little"), frame[4:]
+            self._note("<", _KINDS.get(kind, kind), (), payload)
+            is_ours = sequence == self._sequence
+            if kind == Kind.BOOT or (is_ours and kind == Kind.RESTARTED):
+                if command == Command.RESET:
+                    return b""
+                if command != Command.HELLO:
+                    raise RestartedError
+            elif is_ours and kind == Kind.REPLY:
+                return payload
+            elif is_ours and kind == Kind.FAULT:
+                raise FaultError(Fault.parse(payload))
+            elif is_ours and kind >= Kind.LOG:  # and not an echo of the request
+                deadline += on_event(kind, payload)
+                resend_at = now + patience
+        raise NoAnswerError(timeout)
+
+    def _note(self, direction: str, kind: int, arguments: Sequence[int], data: bytes) -> None:
+        if self._transcript is not None:
+            shown = repr(data[8:]) if kind == Kind.LOG else data.hex()
+            words = (direction, getattr(kind, "name", kind), *map(int, arguments), shown)
+            self._transcript.append(" ".join(map(str, words)).rstrip())
+
+    def _next_frame(self, to_send: bytes) -> bytes | None:
+        try:
+            if to_send:
+                with contextlib.suppress(serial.SerialTimeoutException):
+                    self._port.write(to_send)
+            if not self._frames:
+                received = self._port.read(max(1, self._port.in_waiting))
+                self.first_bytes += received[: _BYTES_KEPT - len(self.first_bytes)]
+                self._frames.extend(self._decoder.feed(received))
+        except OSError as error:  # pyserial's own errors included
+            raise DeviceError(
+                f"The serial line went dead ({error})", "check that the cable is plugged in"
+            ) from None
+        return self._frames.popleft() if self._frames else None

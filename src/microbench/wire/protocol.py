@@ -1,0 +1,170 @@
+"""The harness's commands and replies, as docs/protocol.md describes them."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+
+VERSIONS = (1, 2)
+"""Version 1, in firmware that earlier releases exported, lacks EXPECT and AUDIT."""
+UNKNOWN = 0xFFFFFFFF
+LONGEST_WRITE = 256
+LONGEST_READ = 1024
+
+OperatorId = tuple[int, int]
+"""A subgraph and an index in it."""
+
+
+class Command(IntEnum):
+    HELLO = 1
+    RESET = 2
+    SETUP = 3
+    PREPARE = 4
+    INVOKE = 5
+    WAIT = 6
+    WRITE = 7
+    REPEAT = 8
+    READ = 9
+    EXPECT = 10
+    AUDIT = 11
+
+
+class Kind(IntEnum):
+    BOOT = 0x80
+    REPLY = 0x81
+    RESTARTED = 0x82
+    FAULT = 0x83
+    LOG = 0x84
+    OPERATOR = 0x85
+    CAPTURE = 0x86
+
+
+class StepStatus(IntEnum):
+    """mb_status."""
+
+    OK = 0
+    ERROR = 1
+    UNSUPPORTED = 2
+    NO_MEMORY = 3
+
+
+class FaultKind(IntEnum):
+    CPU = 0
+    STACK_OVERFLOW = 1
+    ABORT = 2
+    WATCHDOG = 3
+
+
+class Counter(IntEnum):
+    INSTRUCTIONS = 0
+    DWT = 1
+    SYSTICK = 2
+    USER = 3
+    NONE = 4
+
+
+def known(word: int) -> int | None:
+    return None if word == UNKNOWN else word
+
+
+def operator_id(word: int) -> OperatorId | None:
+    return None if word == UNKNOWN else divmod(word, 1 << 16)
+
+
+@dataclass(frozen=True)
+class Hello:
+    version: int
+    image_id: int
+    model_checksum: int
+    is_traced: bool
+    is_used: bool
+    """Set-up has run since the last reset."""
+    counter: int
+    clock_hz: int | None
+    wait_states: int | None
+    caches: int | None
+    largest_arena: int
+    adapter: str
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "Hello":
+        version, image, model, traced, used, counter, hz, waits, caches, arena = struct.unpack_from(
+            "<10I", payload
+        )
+        board = (known(hz), known(waits), known(caches))
+        adapter = payload[40:].decode(errors="replace")
+        return cls(version, image, model, bool(traced), bool(used), counter, *board, arena, adapter)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One measured call into the runtime."""
+
+    status: int
+    time: int
+    stack: int | None
+    """None if the whole stack was used."""
+    heap_extent: int | None
+    heap_live: int | None
+    allocations: int
+    arena_address: int
+    arena_used: int | None
+    arena_activations: int | None
+    overran_arena: bool
+    damaged_heap: bool
+    failed_operator: OperatorId | None
+    finished_operator: OperatorId | None
+    """The last one that ended."""
+    wanted_memory: int
+    """The size of an allocation that failed, UNKNOWN for one of unknown size, or 0."""
+    events: int
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "Step":
+        status, time, stack, extent, live, allocations, *rest = struct.unpack("<IQ12I", payload)
+        address, used, activations, damage, failed, finished, wanted, events = rest
+        return cls(
+            *(status, time, known(stack), known(extent), known(live), allocations),
+            *(address, known(used), known(activations), bool(damage & 1), bool(damage & 2)),
+            *(operator_id(failed), operator_id(finished), wanted, events),
+        )
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: int
+    pc: int | None
+    lr: int | None
+    status_register: int
+    address: int | None
+    step: Step
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "Fault":
+        kind, pc, lr, status, address = struct.unpack_from("<5I", payload)
+        return cls(kind, known(pc), known(lr), status, known(address), Step.parse(payload[20:]))
+
+
+@dataclass(frozen=True)
+class LogText:
+    is_error: bool
+    operator: OperatorId | None
+    text: bytes
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "LogText":
+        is_error, operator = struct.unpack_from("<2I", payload)
+        return cls(bool(is_error), operator_id(operator), payload[8:])
+
+
+@dataclass(frozen=True)
+class OperatorCall:
+    operator: OperatorId
+    heap_live: int | None
+    time: int
+    nested_calls: int
+    """How many operator calls it made itself, as WHILE does."""
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "OperatorCall":
+        operator, live, time, nested_calls = struct.unpack("<2IQI", payload)
+        return cls(divmod(operator, 1 << 16), known(live), time, nested_calls)
