@@ -25,7 +25,7 @@ from microbench.check.workload import Given, Inference, plan_workload
 from microbench.image.build import adapter_objects
 from microbench.measure.passes import Script, run_pass
 from microbench.model.load import load_model
-from microbench.run.case import make_job
+from microbench.running.case import make_job
 from microbench.runtimes.selection import named_runtime
 from microbench.wire.session import Session
 

@@ -2,8 +2,8 @@
 
 from microbench.board.catalogue import find_board
 from microbench.model.load import load_model
-from microbench.run.case import Case, Entrant
-from microbench.run.options import Options
+from microbench.running.case import Case, Entrant
+from microbench.running.options import Options
 from microbench.runtimes.selection import named_runtime
 
 

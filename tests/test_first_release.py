@@ -1,5 +1,6 @@
 """What was written for the first release, or by it, still works. It is in fixtures/released."""
 
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,11 @@ def test_a_program_with_its_settings_suite_result_and_unfinished_run(tmp_path, m
         [sys.executable, RELEASED / "program.py", tmp_path], text=True
     )
     assert printed == (RELEASED / "printed.txt").read_text()
+
+
+def test_no_module_hides_a_public_name():
+    modules = {module.name for module in pkgutil.iter_modules(microbench.__path__)}
+    assert modules.isdisjoint(microbench.__all__)
 
 
 def test_its_result_knows_the_yardstick():

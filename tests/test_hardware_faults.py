@@ -13,8 +13,8 @@ from rehearsal import OWN_BOARD, blank_board
 
 from microbench.check.workload import Given, plan_workload
 from microbench.measure.sequence import measure
-from microbench.run.case import make_job
-from microbench.run.outcome import conclude
+from microbench.running.case import make_job
+from microbench.running.outcome import conclude
 from microbench.wire import link
 from microbench.wire.protocol import Command, Kind
 

@@ -116,7 +116,7 @@ def test_a_package_adds_a_runtime(compare, cli, tmp_path, monkeypatch):
         f"./{source}",
     ]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
     run = by_name(compare("sine.tflite"))["unrolled"]
     assert (run["status"], run["runtime"]["kind"]) == ("ok", "compiler")
     assert run["check"]["operators_checked"] == 3

@@ -13,15 +13,16 @@ static uint8_t byte_of(uint32_t pattern, const uint8_t *place) {
   return pattern >> 8 * ((uintptr_t)place & 3);
 }
 
-/* An emulated board has megabytes to cover, so this and `written_end` take four words at a time. */
+/* An emulated board has megabytes to cover, so these take eight words at a time. */
 static void paint(volatile uint8_t *at, uint8_t *end, uint32_t pattern) {
   while (at < end) {
-    volatile uint32_t *words = (volatile uint32_t *)at;
+    volatile uint32_t *w = (volatile uint32_t *)at;
     if ((uintptr_t)at % 4 == 0) {
-      for (; (uint8_t *)(words + 4) <= end; words += 4) {
-        words[0] = pattern, words[1] = pattern, words[2] = pattern, words[3] = pattern;
+      for (; (uint8_t *)(w + 8) <= end; w += 8) {
+        w[0] = pattern, w[1] = pattern, w[2] = pattern, w[3] = pattern;
+        w[4] = pattern, w[5] = pattern, w[6] = pattern, w[7] = pattern;
       }
-      at = (volatile uint8_t *)words;
+      at = (volatile uint8_t *)w;
     }
     if (at < end) *at = byte_of(pattern, (uint8_t *)at), at++;
   }
@@ -32,10 +33,7 @@ static uint8_t *written_end(const uint8_t *begin, uint8_t *end) {
   for (; end > begin; end--) {
     if ((uintptr_t)end % 4 == 0) {
       const uint32_t *words = (const uint32_t *)end;
-      while ((const uint8_t *)(words - 4) > begin && words[-1] == FREE_PAINT &&
-             words[-2] == FREE_PAINT && words[-3] == FREE_PAINT && words[-4] == FREE_PAINT) {
-        words -= 4;
-      }
+      while ((const uint8_t *)(words - 8) > begin && mb_are_eight(words - 8, FREE_PAINT)) words -= 8;
       end = (uint8_t *)words;
     }
     if (end[-1] != byte_of(FREE_PAINT, end - 1)) return end;
@@ -57,10 +55,8 @@ uint8_t *mb_arena_lay_out(uint32_t size, uint32_t room) {
   arena = align16(memory.free_begin) + GUARD_SIZE;
   arena_end = arena + size;
   heap = align16(arena + (room == MB_UNKNOWN ? size : room) + GUARD_SIZE);
-  if (room != MB_UNKNOWN) {
-    paint(arena, arena_end, 0); /* as firmware's static array would start */
-    paint(arena_end, free_end, FREE_PAINT);
-  }
+  paint(arena, arena_end, 0); /* as firmware's static array would start */
+  if (room != MB_UNKNOWN) paint(arena_end, free_end, FREE_PAINT);
   for (uint32_t i = 0; i < GUARD_SIZE; i++) *(arena - 1 - i) = arena_end[i] = GUARD_PAINT;
   mb_platform_start_heap(heap);
   return arena;

@@ -55,6 +55,12 @@ void mb_step_wait(uint32_t duration);
 
 /* ---- arena.c: where the arena and the heap lie, and the paint around them ---- */
 
+/* Whether eight words all hold `paint`. It has one branch, since each is slow to emulate. */
+__attribute__((always_inline)) static inline bool mb_are_eight(const uint32_t *w, uint32_t paint) {
+  return !((w[0] ^ paint) | (w[1] ^ paint) | (w[2] ^ paint) | (w[3] ^ paint) | (w[4] ^ paint) |
+           (w[5] ^ paint) | (w[6] ^ paint) | (w[7] ^ paint));
+}
+
 uint32_t mb_arena_largest(void);
 /* The heap begins `room` bytes after the arena does, and all other free memory is painted.
  * A room of MB_UNKNOWN puts the heap next to the arena, and paints only the arena's guards. */

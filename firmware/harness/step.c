@@ -2,10 +2,12 @@
 #include "harness.h"
 
 #define STACK_PAINT 0xC5A3E791u
+#define HARNESS_STACK_WORDS 512
 
 static uint8_t *arena;
 static uint32_t arena_size;
 static uint32_t call_cost;
+static volatile uint32_t *deepest;
 
 __attribute__((weak)) mb_status mb_prepare(void) { return MB_OK; }
 __attribute__((weak)) size_t mb_arena_used(void) { return MB_UNKNOWN; }
@@ -15,13 +17,20 @@ __attribute__((weak)) size_t mb_arena_activations(void) { return MB_UNKNOWN; }
 __attribute__((noipa)) static mb_status timed(mb_status (*call)(void), uint32_t *stack_limit) {
   volatile uint32_t *top, *word;
   __asm__ volatile("mov %0, sp" : "=r"(top));
-  for (word = stack_limit; stack_limit && word < top; word++) *word = STACK_PAINT;
+  /* Only what the last step used has lost its paint, and what the harness has used since. */
+  word = deepest ? deepest : stack_limit;
+  if (top - HARNESS_STACK_WORDS < word) word = top - HARNESS_STACK_WORDS;
+  if (word < stack_limit) word = stack_limit;
+  for (; stack_limit && word < top; word++) *word = STACK_PAINT;
 
   mb_stopwatch_resume();
   const mb_status status = call();
   mb_stopwatch_pause();
 
-  for (word = stack_limit ? stack_limit : top; word < top && *word == STACK_PAINT;) word++;
+  word = stack_limit ? stack_limit : top;
+  while (word + 8 <= top && mb_are_eight((const uint32_t *)word, STACK_PAINT)) word += 8;
+  while (word < top && *word == STACK_PAINT) word++;
+  if (stack_limit) deepest = word;
   const bool overflowed = word == stack_limit;
   mb_last_step.stack = overflowed ? MB_UNKNOWN : (uint32_t)top - (uint32_t)word;
   return status;

@@ -31,14 +31,14 @@ bytes_added = 0
 
 
 def folder() -> Path:
-    return Path(os.environ.get("MICROBENCH_CACHE") or _default_folder()).absolute()
+    return _folder(os.environ.get("MICROBENCH_CACHE")).absolute()
 
 
 @functools.cache
-def _default_folder() -> str:
+def _folder(chosen: str | None) -> Path:
     import platformdirs
 
-    return platformdirs.user_cache_dir("microbench")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("microbench")
 
 
 def fingerprint(path: Path | str) -> tuple[int, ...]:

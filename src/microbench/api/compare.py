@@ -19,10 +19,10 @@ from microbench.model.tensor_files import SampleSource, write_samples
 from microbench.results.merge import with_stored
 from microbench.results.schema import Result
 from microbench.results.store import load
-from microbench.run.keeping import file_stem
-from microbench.run.options import Options
-from microbench.run.outcome import Outcome
-from microbench.run.scheduler import Execution, Progress
+from microbench.running.keeping import file_stem
+from microbench.running.options import Options
+from microbench.running.outcome import Outcome
+from microbench.running.scheduler import Execution, Progress
 
 
 def compare(
@@ -74,7 +74,7 @@ def compare(
     if save_outputs is not None:
         check_writable(Path(save_outputs, "outputs.npz"))
     if no_flash:
-        from microbench.run.flashed import plan_flashed
+        from microbench.running.flashed import plan_flashed
 
         plan = plan_flashed(loaded, chosen_boards[0], as_list(runtimes), options)
     else:

@@ -14,11 +14,11 @@ from microbench.files import PathLike, check_writable
 from microbench.model.graph import Model
 from microbench.model.load import load_model
 from microbench.results.schema import Result
-from microbench.run.options import Options
-from microbench.run.outcome import Outcome
-from microbench.run.plan import Plan, check_data_suits, collect, plan_columns
-from microbench.run.remote import dask_cluster
-from microbench.run.scheduler import Execution, run_plan
+from microbench.running.options import Options
+from microbench.running.outcome import Outcome
+from microbench.running.plan import Plan, check_data_suits, collect, plan_columns
+from microbench.running.remote import dask_cluster
+from microbench.running.scheduler import Execution, run_plan
 from microbench.runtimes.selection import select_runtimes
 
 ModelSource = PathLike | bytes

@@ -15,8 +15,8 @@ from microbench.errors import MicrobenchError
 from microbench.files import PathLike
 from microbench.model.tensor_files import SampleSource
 from microbench.results.schema import Result
-from microbench.run.options import Options
-from microbench.run.scheduler import Execution, Progress
+from microbench.running.options import Options
+from microbench.running.scheduler import Execution, Progress
 from microbench.timing.plugin import find_plugin
 
 

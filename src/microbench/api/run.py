@@ -10,9 +10,9 @@ from microbench.log import logger
 from microbench.reports import format_for
 from microbench.results.schema import Result
 from microbench.results.store import save
-from microbench.run.journal import journal_for
-from microbench.run.scheduler import Execution, Progress
-from microbench.run.suite import read_suite
+from microbench.running.journal import journal_for
+from microbench.running.scheduler import Execution, Progress
+from microbench.running.suite import read_suite
 
 
 def run(

@@ -1,12 +1,15 @@
 """A board emulated by QEMU, with its UART on a pseudo-terminal."""
 
 import contextlib
+import io
 import mmap
 import os
 import re
+import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +17,7 @@ import serial
 
 from microbench import cache, processes
 from microbench.board.device import DeviceError, LockupError
+from microbench.board.gdb_stub import GdbStub
 from microbench.board.shared_line import WINDOW_BYTES, SharedLine
 
 PROGRAM = "qemu-system-arm"
@@ -36,13 +40,10 @@ class Qemu:
     """The size of the machine's RAM that holds the shared line, if the image uses one."""
     extra_arguments: tuple[str, ...] = ()
 
-    def command(self, shares_memory: bool = False) -> list[str]:
-        """The command that runs image.elf from the working folder."""
-        backend = f"memory-backend-file,id=shared,size={self.shared_bytes},mem-path=memory,share=on"
-        shared = ("-object", backend, "-machine", "memory-backend=shared")
+    def command(self) -> list[str]:
+        """The command that runs the machine, with its UART on stdin and stdout."""
         return [
-            *(processes.require(PROGRAM), "-machine", self.machine, "-kernel", "image.elf"),
-            *(shared if shares_memory else ()),
+            *(processes.require(PROGRAM), "-machine", self.machine),
             *("-nodefaults", "-no-user-config", "-display", "none"),
             # Each instruction advances the clock by 128 ns, whatever the host is doing.
             *("-icount", "shift=7,sleep=off"),
@@ -52,48 +53,98 @@ class Qemu:
 
     @contextlib.contextmanager
     def running(self, elf: bytes) -> Iterator[serial.Serial]:
+        # A plugin is tied to one image, so an emulator that has one is not kept.
+        idle = None if self.extra_arguments else _idle.get()
         with contextlib.ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="microbench-")))
-            (folder / "image.elf").write_bytes(elf)
-            complaints = stack.enter_context((folder / "stderr").open("w+", errors="replace"))
-            window = self._window(folder)
-            qemu_end, our_end = os.openpty()
-            try:
-                uart = os.ttyname(our_end)
-                port = stack.enter_context(
-                    SharedLine(uart, window) if window else serial.Serial(uart)
-                )
-                process = stack.enter_context(
-                    processes.child(
-                        self.command(shares_memory=window is not None),
-                        cwd=folder,
-                        stdin=qemu_end,
-                        stdout=qemu_end,
-                        stderr=complaints,
-                    )
-                )
-            finally:
-                os.close(qemu_end)
-                os.close(our_end)
-            try:
-                yield port
-            except DeviceError:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(0.5)
-                    complaints.seek(0)
-                    raise _why_it_stopped(complaints.read()) from None
-                raise
+            emulator = (idle or {}).pop(self, None) or _Emulator(self)
+            stack.callback(emulator.close)
+            with emulator.explaining_its_end():
+                emulator.start(elf)
+                yield emulator.port
+            if idle is not None and emulator.halt():
+                stack.pop_all()
+                idle[self] = emulator
 
-    def _window(self, folder: Path) -> mmap.mmap | None:
-        """None if there is no room for the file. The UART alone will do then, slowly."""
-        if self.shared_bytes:
-            start = self.shared_bytes - WINDOW_BYTES
-            with contextlib.suppress(OSError), (folder / "memory").open("w+b") as file:
-                file.seek(start)  # the rest is a hole, which takes no space
-                file.write(bytes(WINDOW_BYTES))
-                file.flush()
-                return mmap.mmap(file.fileno(), WINDOW_BYTES, offset=start)
-        return None
+
+_idle: ContextVar[dict[Qemu, "_Emulator"] | None] = ContextVar("idle emulators", default=None)
+
+
+@contextlib.contextmanager
+def reusing_emulators() -> Iterator[None]:
+    """Within the block, this thread keeps an emulator of each machine for its next image."""
+    idle: dict[Qemu, _Emulator] = {}
+    token = _idle.set(idle)
+    try:
+        yield
+    finally:
+        _idle.reset(token)
+        for emulator in idle.values():
+            emulator.close()
+
+
+class _Emulator:
+    def __init__(self, qemu: Qemu) -> None:
+        with contextlib.ExitStack() as stack, contextlib.ExitStack() as qemus_ends:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="microbench-")))
+            self._complaints = stack.enter_context((folder / "stderr").open("w+", errors="replace"))
+            uart, our_end = (qemus_ends.enter_context(io.FileIO(end, "r+")) for end in os.openpty())
+            window, terminal = _window(folder, qemu.shared_bytes), os.ttyname(our_end.fileno())
+            self.port = stack.enter_context(
+                SharedLine(terminal, window) if window else serial.Serial(terminal)
+            )
+            ours, theirs = socket.socketpair()
+            self._stub = GdbStub(stack.enter_context(ours))
+            debugger = qemus_ends.enter_context(theirs).fileno()
+            backend = (
+                f"memory-backend-file,id=shared,size={qemu.shared_bytes},mem-path=memory,share=on"
+            )
+            command = [
+                *qemu.command(),
+                *("-S", "-chardev", f"socket,id=gdb,fd={debugger}", "-gdb", "chardev:gdb"),
+                *(("-object", backend, "-machine", "memory-backend=shared") if window else ()),
+            ]
+            streams = {"stdin": uart, "stdout": uart, "stderr": self._complaints}
+            self._process = stack.enter_context(
+                processes.child(command, cwd=folder, pass_fds=[debugger], **streams)
+            )
+            self.close = stack.pop_all().close
+
+    def start(self, elf: bytes) -> None:
+        self.port.reset_input_buffer()
+        try:
+            self._stub.start(elf)
+        except OSError:
+            raise DeviceError("QEMU did not start", "run `microbench doctor`") from None
+
+    def halt(self) -> bool:
+        """Stop the core, and say whether the emulator can take another image."""
+        with contextlib.suppress(OSError):
+            self._stub.halt()
+            return True
+        return False
+
+    @contextlib.contextmanager
+    def explaining_its_end(self) -> Iterator[None]:
+        try:
+            yield
+        except DeviceError:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.5)
+                self._complaints.seek(0)
+                raise _why_it_stopped(self._complaints.read()) from None
+            raise
+
+
+def _window(folder: Path, shared_bytes: int | None) -> mmap.mmap | None:
+    """The end of the shared memory. Without room for its file, the UART alone will do, slowly."""
+    if shared_bytes:
+        start = shared_bytes - WINDOW_BYTES
+        with contextlib.suppress(OSError), (folder / "memory").open("w+b") as file:
+            file.seek(start)  # the rest is a hole, which takes no space
+            file.write(bytes(WINDOW_BYTES))
+            file.flush()
+            return mmap.mmap(file.fileno(), WINDOW_BYTES, offset=start)
+    return None
 
 
 def _why_it_stopped(stderr: str) -> DeviceError:

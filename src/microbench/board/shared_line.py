@@ -35,7 +35,6 @@ class _Ring:
     def __init__(self, memory: memoryview) -> None:
         self._counters = memory[:_COUNTER_BYTES].cast("I")
         self._bytes = memory[_COUNTER_BYTES : _COUNTER_BYTES + _RING_BYTES]
-        self._counters[_IS_OPEN] = True
 
     def __len__(self) -> int:
         # A stray write on the device can leave anything in the counters.
@@ -48,6 +47,10 @@ class _Ring:
         self._bytes[start : start + len(head)] = head
         self._bytes[: len(tail)] = tail
         self._counters[_WRITTEN] = (self._counters[_WRITTEN] + len(data)) % 2**32
+
+    def clear(self) -> None:
+        self._counters[_WRITTEN] = self._counters[_READ] = 0
+        self._counters[_IS_OPEN] = True
 
     def take(self, most: int) -> bytes:
         start = self._counters[_READ] % _RING_BYTES
@@ -65,6 +68,12 @@ class SharedLine(serial.Serial):
     @property
     def in_waiting(self) -> int:
         return len(self._to_host)
+
+    def reset_input_buffer(self) -> None:
+        """Empty both rings, and open them. The device must be halted."""
+        super().reset_input_buffer()
+        self._to_device.clear()
+        self._to_host.clear()
 
     def write(self, data: "ReadableBuffer") -> int:
         self._to_device.put(bytes(data))

@@ -14,15 +14,17 @@ def short_number(size: float) -> str:
 
 def magnitudes(array: Array) -> Array:
     """Absolute values in double precision, with 0 for those that are not finite."""
-    sizes: Array = np.abs(_widened(array))
-    return np.where(np.isfinite(array), sizes, 0)
+    finite = np.where(np.isfinite(array), array, 0)
+    return np.asarray(
+        np.abs(finite.astype(np.complex128 if array.dtype.kind == "c" else np.float64))
+    )
 
 
 def distances(actual: Array, expected: Array) -> Array:
     """By element. Two NaNs agree, and a NaN is infinitely far from any number."""
+    if expected.dtype.kind != "c" and np.isfinite(actual).all() and np.isfinite(expected).all():
+        return np.asarray(np.abs(np.subtract(actual, expected, dtype=np.float64)))
     got, want = _widened(actual), _widened(expected)
-    if expected.dtype.kind not in "fc":
-        return np.asarray(np.abs(got - want))
     gaps = np.abs(got - want)
     return np.where(np.isnan(gaps), np.where(np.isnan(got) & np.isnan(want), 0, math.inf), gaps)
 
@@ -30,8 +32,6 @@ def distances(actual: Array, expected: Array) -> Array:
 def _widened(array: Array) -> Array:
     if array.dtype.kind == "c":
         return array.astype(np.complex128)
-    if array.dtype.kind != "f":
-        return array.astype(np.float64)
     # Kernels differ in whether an overflow stops at the largest float or goes on to infinity.
     largest = min(float(np.finfo(array.dtype).max), 1e300)
     with np.errstate(invalid="ignore"):  # garbage can hold a signalling NaN

@@ -158,7 +158,7 @@ class Judge:
             judged = 0
             for position, tensor in enumerate(piece.outputs):
                 bounds = followed.bounds.get(tensor)
-                if bounds is None or np.all(np.isinf(bounds.allowed)):
+                if bounds is None or np.isinf(bounds.allowed).all():
                     unseen |= {tensor} if tensor not in shown else set()
                     self._judged |= {piece} if bounds and not has_own_inputs else set()
                     continue
@@ -189,7 +189,7 @@ class Judge:
         main = self._model.main
         self._judged.add(piece)
         self._hidden |= set() if piece.operator else {piece}
-        if tensor in main.outputs:
+        if self._hidden and tensor in main.outputs:
             position = main.outputs.index(tensor)
             self._widest[position] = max(self._widest[position], float(np.max(bounds.allowed)))
         if tensor not in self._varied and (tensor in main.outputs or not self._varied):
@@ -213,7 +213,9 @@ class Judge:
         sizes, bounds = magnitudes(output), followed.bounds.get(tensor)
         own = bounds.allowed if bounds and bounds.expected.shape == output.shape else 0
         own = np.where(np.isfinite(own), own, 0)
-        return Bounds(output, own + _BETWEEN_IMAGES * (sizes + np.median(sizes)))
+        return Bounds(
+            output, own + _BETWEEN_IMAGES * (sizes + np.sort(sizes, None)[(sizes.size - 1) // 2])
+        )
 
     def _around_expected(self, expected: Tensors) -> tuple[Bounds, ...]:
         """They come from another runtime, so every rounding on the way may differ."""

@@ -21,7 +21,7 @@ from microbench.text import printable
 
 if TYPE_CHECKING:
     from microbench.results.schema import Result
-    from microbench.run.scheduler import Progress
+    from microbench.running.scheduler import Progress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

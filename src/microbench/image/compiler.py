@@ -1,6 +1,7 @@
 """Compile one source to a cached object, which any change to a header that it read outdates."""
 
 import errno
+import functools
 import os
 import re
 import shlex
@@ -53,7 +54,7 @@ def compile_source(
     def cached() -> Compiled | None:
         if not cache.is_sound(listing):
             return None
-        record = msgspec.json.decode(listing.read_bytes(), type=_Record)
+        record = _read_record(listing, cache.fingerprint(listing))
         made = object_for(record)
         return Compiled(made, record.log) if cache.is_sound(made) else None
 
@@ -70,6 +71,11 @@ def compile_source(
         (drafts / "record").write_bytes(msgspec.json.encode(record))
         cache.store(drafts / "record", listing)
         return Compiled(made, record.log)
+
+
+@functools.lru_cache(maxsize=256)
+def _read_record(path: Path, state: object) -> _Record:
+    return msgspec.json.decode(path.read_bytes(), type=_Record)
 
 
 def _compile(command: list[str], name: str, folder: Path) -> _Record:

@@ -75,7 +75,7 @@ def _fenced_pass(session: Session, script: Script, size: int) -> Pass:
     apart = run_pass(session, replace(script, room=halfway), size)
     if _wanted_memory(apart) or (apart.is_clean and apart.steps[-1].heap_extent):
         # The figures are for the heap in its usual place, where it has all the memory.
-        return run_pass(session, replace(script, room=size), size)
+        return run_pass(session, script, size)
     return apart
 
 

@@ -89,8 +89,8 @@ class Script:
     outputs: Sequence[Tensor]
     checker: Checker | None = None
     """Judges every operator's outputs. The timed inference's operators are reported too."""
-    room: int | None = None
-    """Start the heap this far from the arena's start, and look for writes to free memory."""
+    room: int = 0
+    """The heap starts this far from the arena's start, or else right after the arena."""
     watchdog_periods: int = 0
 
 
@@ -159,13 +159,15 @@ class _Attempt:
         session, script = self._session, self._script
         if script.checker:
             script.checker.restart()
-        setup = session.setup(self.events, arena_size, script.watchdog_periods, script.room)
+        # Paint shows stray writes, and hides what an earlier image left in the heap.
+        room = max(script.room, arena_size) if script.inferences else None
+        setup = session.setup(self.events, arena_size, script.watchdog_periods, room)
         self.setup = _succeeded(setup)
         for position, inference in enumerate(script.inferences):
             self.performed.append(self._perform(position, inference))
             if self.events.has_error or self.performed[-1].is_wrong:
                 return
-        if script.room is not None:
+        if room is not None:
             below_heap, above_heap = session.audit()
             if below_heap or above_heap:
                 raise _StepFailedError(StrayWrite(max(below_heap, above_heap), above_heap > 0))

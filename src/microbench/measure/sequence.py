@@ -164,7 +164,7 @@ def _plain_pass(bench: _Bench, traced: Callable[[], Pass | None]) -> tuple[Pass,
 
     with bench.session(job.plain) as session:
         if not job.uses_arena:
-            plain = run_pass(session, replace(script, room=0), 0)
+            plain = run_pass(session, script, 0)
         elif job.plain.image_id is None:  # a user's project would not report the search's faults
             plain = ample_pass(session, script)
         else:

@@ -8,7 +8,7 @@ from microbench.check.workload import TIMED, Workload
 from microbench.measure.sequence import Measurement
 from microbench.model.graph import Model
 from microbench.results.schema import Check, WrongOperator
-from microbench.run.places import place_of
+from microbench.running.places import place_of
 
 _MOST_HOOK_COST = 50  # for one operator, in instructions or cycles
 

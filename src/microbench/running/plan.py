@@ -13,9 +13,9 @@ from microbench.model.graph import Model
 from microbench.results import warnings
 from microbench.results.fairness import audit
 from microbench.results.schema import Result, ResultWarning, Run
-from microbench.run.case import Case, Entrant
-from microbench.run.options import Options
-from microbench.run.outcome import Outcome, model_info
+from microbench.running.case import Case, Entrant
+from microbench.running.options import Options
+from microbench.running.outcome import Outcome, model_info
 from microbench.runtimes.protocol import Runtime
 from microbench.runtimes.selection import Selection, Unfit
 

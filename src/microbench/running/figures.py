@@ -12,7 +12,7 @@ from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.results.schema import Memory, OperatorResult, Time, Unit
 from microbench.results.statistics import summarise
-from microbench.run.case import Case, Program
+from microbench.running.case import Case, Program
 from microbench.wire.protocol import OperatorCall, OperatorId
 
 _UNSEEN_IN_A_PROJECT = {

@@ -20,8 +20,8 @@ from microbench.errors import MicrobenchError, unknown_name
 from microbench.model.load import find_model, load_model
 from microbench.quantities import parse_size
 from microbench.results.schema import Run, Status
-from microbench.run.options import Options
-from microbench.run.plan import Plan, check_data_suits, plan_columns
+from microbench.running.options import Options
+from microbench.running.plan import Plan, check_data_suits, plan_columns
 from microbench.runtimes.protocol import Runtime
 from microbench.runtimes.selection import Selection, Unfit, select_runtimes
 from microbench.toml_files import Shape, read_toml, unknown_key

@@ -14,7 +14,7 @@ from microbench.errors import MicrobenchError, os_errors_as
 from microbench.results.schema import Result
 from microbench.results.store import load
 from microbench.results.warnings import concerns
-from microbench.run.outcome import Outcome
+from microbench.running.outcome import Outcome
 
 
 class Journal:

@@ -8,8 +8,8 @@ from microbench.measure.sequence import Measurement
 from microbench.model.graph import Model
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning, Run
-from microbench.run.case import Case, Program
-from microbench.run.check_summary import explain_mismatch
+from microbench.running.case import Case, Program
+from microbench.running.check_summary import explain_mismatch
 
 
 def run_warnings(

@@ -10,13 +10,14 @@ from pathlib import Path
 from msgspec import structs
 
 from microbench import cache_upkeep, host_worker, log, processes
+from microbench.board.qemu import reusing_emulators
 from microbench.model.graph import Model
 from microbench.results.schema import ResultWarning
-from microbench.run.case import Case
-from microbench.run.journal import Journal
-from microbench.run.outcome import Outcome
-from microbench.run.pipeline import Workloads, run_case
-from microbench.run.plan import Plan
+from microbench.running.case import Case
+from microbench.running.journal import Journal
+from microbench.running.outcome import Outcome
+from microbench.running.pipeline import Workloads, run_case
+from microbench.running.plan import Plan
 
 Progress = Callable[[int, int, str], None]
 """Is told how many cases are done, of how many, and what is under way."""
@@ -82,6 +83,7 @@ class _Scheduler:
             for column, (row, model, workloads) in product(columns, held):
                 yield (row, column), model, workloads
 
+    @reusing_emulators()
     def _work(
         self, queue: Iterator[tuple[_Position, Model, Workloads]], lock: threading.Lock
     ) -> None:

@@ -12,9 +12,9 @@ from microbench.errors import MicrobenchError, UnsupportedError
 from microbench.image.recipe import Recipe
 from microbench.model.graph import Model
 from microbench.results.schema import RuntimeInfo
-from microbench.run.case import Entrant, Program
-from microbench.run.options import Options
-from microbench.run.plan import Column, Plan
+from microbench.running.case import Entrant, Program
+from microbench.running.options import Options
+from microbench.running.plan import Column, Plan
 from microbench.runtimes import custom
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.selection import adapter_of

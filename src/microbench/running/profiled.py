@@ -7,8 +7,8 @@ from msgspec import structs
 from microbench.check.workload import TIMED
 from microbench.measure.sequence import Measurement
 from microbench.results import warnings
-from microbench.run.case import Case, Program
-from microbench.run.outcome import Outcome
+from microbench.running.case import Case, Program
+from microbench.running.outcome import Outcome
 from microbench.timing import cycles, functions
 from microbench.timing.recording import Recorder
 

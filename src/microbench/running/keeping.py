@@ -9,7 +9,7 @@ from microbench.board.qemu import Qemu
 from microbench.files import write_atomically
 from microbench.image.recipe import BuildError, Recipe
 from microbench.measure.sequence import Measurement
-from microbench.run.case import Case, Program
+from microbench.running.case import Case, Program
 
 
 def file_stem(*names: str) -> str:
@@ -45,7 +45,7 @@ class Keeper:
             "build.log", "".join(f"# {name}\n{image.log}" for name, image in images.items())
         )
         if isinstance(device, Qemu):
-            command = shlex.join(device.command()).replace("image.elf", '"${1:-plain.elf}"')
+            command = shlex.join(device.command()) + ' -kernel "${1:-plain.elf}"'
             about = "# Runs an image with its serial line on stdin and stdout. Add -s -S for gdb.\n"
             self._write("qemu.sh", f'{about}cd "$(dirname "$0")" && exec {command}\n')
 

@@ -15,12 +15,12 @@ from microbench.check.workload import Given, Workload, plan_workload
 from microbench.errors import DoesNotFitError, UnsupportedError
 from microbench.image.recipe import BuildError
 from microbench.measure.sequence import measure
-from microbench.run.case import Case, fingerprint, make_job
-from microbench.run.journal import Journal
-from microbench.run.keeping import Keeper
-from microbench.run.outcome import Outcome, conclude, refused
-from microbench.run.profiled import Profiler
-from microbench.run.remote import measure_through
+from microbench.running.case import Case, fingerprint, make_job
+from microbench.running.journal import Journal
+from microbench.running.keeping import Keeper
+from microbench.running.outcome import Outcome, conclude, refused
+from microbench.running.profiled import Profiler
+from microbench.running.remote import measure_through
 
 Value = TypeVar("Value")
 

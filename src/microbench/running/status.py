@@ -10,9 +10,9 @@ from microbench.measure.passes import ATTEMPTS, Failure, Pass, StrayWrite
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.results.schema import Status
-from microbench.run.case import Case, Program
-from microbench.run.check_summary import explain_mismatch, first_mismatch, why_unverified
-from microbench.run.places import place_of
+from microbench.running.case import Case, Program
+from microbench.running.check_summary import explain_mismatch, first_mismatch, why_unverified
+from microbench.running.places import place_of
 from microbench.text import without_folders
 from microbench.wire.link import NoAnswerError, RestartedError
 from microbench.wire.protocol import (

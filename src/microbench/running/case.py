@@ -18,7 +18,7 @@ from microbench.measure.sequence import Job
 from microbench.model import facts
 from microbench.model.graph import Model
 from microbench.results.schema import RuntimeInfo
-from microbench.run.options import Options
+from microbench.running.options import Options
 from microbench.runtimes.protocol import Runtime
 from microbench.version import __version__
 from microbench.wire.session import Firmware

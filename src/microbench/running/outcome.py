@@ -13,11 +13,11 @@ from microbench.model import facts
 from microbench.model.graph import Model, Tensors
 from microbench.results.metrics import METRICS
 from microbench.results.schema import BoardInfo, Limit, ModelInfo, ResultWarning, Run, Status, Time
-from microbench.run.case import Case, Program
-from microbench.run.cautions import run_warnings
-from microbench.run.check_summary import summarise_check
-from microbench.run.figures import figures, unit_of
-from microbench.run.status import diagnose, log_lines
+from microbench.running.case import Case, Program
+from microbench.running.cautions import run_warnings
+from microbench.running.check_summary import summarise_check
+from microbench.running.figures import figures, unit_of
+from microbench.running.status import diagnose, log_lines
 from microbench.text import without_folders
 from microbench.wire.protocol import Counter
 
