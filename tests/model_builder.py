@@ -46,11 +46,14 @@ class ModelBuilder:
         zero_point: int = 0,
         axis: int = 0,
         name: str | None = None,
+        open_axes: Sequence[int] = (),
     ) -> int:
         """An activation. Several scales quantize it per channel, along `axis`."""
         tensor = schema.TensorT()
         tensor.name = name or f"tensor_{len(self.graph.tensors)}"
         tensor.shape = [int(size) for size in shape]
+        if open_axes:
+            tensor.shapeSignature = [-1 if i in open_axes else n for i, n in enumerate(shape)]
         tensor.type = getattr(schema.TensorType, dtype.upper())
         if scale is not None:
             tensor.quantization = schema.QuantizationParametersT()
@@ -102,7 +105,9 @@ class ModelBuilder:
 
 def _operator_code(op: str) -> Any:
     code = schema.OperatorCodeT()
-    code.builtinCode = getattr(schema.BuiltinOperator, op)
+    code.builtinCode = getattr(schema.BuiltinOperator, op, schema.BuiltinOperator.CUSTOM)
+    if not hasattr(schema.BuiltinOperator, op):
+        code.customCode = op
     code.deprecatedBuiltinCode = min(code.builtinCode, 127)
     return code
 

@@ -7,6 +7,8 @@ skipped without them. All are Cortex-M3 release builds with portable kernels, un
     tf-micro-2024, luci-interpreter-1.0, onert-micro-2.0    older releases
     tf-micro-asserts                                        with asserts on
     tf-micro-cmsis                                          CMSIS-NN, for Cortex-M4F and Cortex-M55
+    tf-micro-arduino                                        Arduino's library, for Cortex-M4F
+    tf-micro-pico                                           the Pico SDK's, for Cortex-M0+
 """
 
 import json
@@ -136,6 +138,25 @@ def test_an_lstm_that_starts_afresh_is_right_and_called_out(compare, real_runtim
     assert ["state cleared" in reference for reference in references] == [False, True]
     warned = [each["runtime"] for each in result["warnings"] if each["code"] == "clears_state"]
     assert warned == ["tf-micro-cmsis"]
+
+
+@pytest.mark.parametrize("name", ["tf-micro-arduino", "tf-micro-pico"])
+def test_the_libraries_of_arduino_and_the_pico(compare, real_runtimes, shared_model, name):
+    model = shared_model("public/kws_ref_model.tflite")
+    result = compare(model, "--board", "qemu-m4", *real_runtimes(name))
+    (run,) = result["runs"]
+    assert len(run["operators"]) == run["check"]["operators_checked"] == 13
+    assert run["runtime"]["build"]["kernels"] == "CMSIS-NN"
+    assert ("second_core" in codes(result)) == (name == "tf-micro-pico")
+    hybrid = shared_model("converter/dense_dynamic_range.tflite")
+    (refused,) = compare(hybrid, "--board", "qemu-m4", *real_runtimes(name), status=1)["runs"]
+    assert "Hybrid models are not supported" in refused["reason"]  # its log reaches the host
+
+
+def test_only_the_kernels_of_the_models_types_are_linked(compare, real_runtimes, shared_model):
+    model = shared_model("public/person_detect.tflite")
+    (run,) = compare(model, "--board", "qemu-m4", *real_runtimes("tf-micro-cmsis"))["runs"]
+    assert run["memory"]["flash_runtime"] < 50_000  # with every type it is 70,000
 
 
 def test_asserts_reverse_the_winner_and_are_called_out(compare, real_runtimes, shared_model):

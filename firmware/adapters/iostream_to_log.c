@@ -1,5 +1,5 @@
 /* Stands in for the few iostream functions behind a runtime's `std::cerr << ...`, which would
- * otherwise bring some 285 KB of locale code into the image. The text goes to the host. */
+ * otherwise bring some 285 KB of locale code into the image. The text goes to a log. */
 #include "microbench_adapter.h"
 
 #define MANGLED(name) __asm__(name) __attribute__((weak))

@@ -1,8 +1,11 @@
 // TensorFlow Lite Micro. This file is compiled once for each library, with a function for each
 // of its operators. A table generated for the model names those to link.
+#include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <type_traits>
 
 #include "microbench_adapter.h"
 #include "tensorflow/lite/micro/arena_allocator/single_arena_buffer_allocator.h"
@@ -10,10 +13,20 @@
 #include "tensorflow/lite/micro/memory_planner/greedy_memory_planner.h"
 #include "tensorflow/lite/micro/micro_interpreter.h"
 #include "tensorflow/lite/micro/micro_mutable_op_resolver.h"
+#include "tf_micro_library.h"  // generated from what the library shows of itself
+
+// Releases differ in what they call these.
+using Registration = std::decay_t<decltype(*std::declval<tflite::MicroOpResolver>().FindOp(""))>;
+using Parser = decltype(std::declval<tflite::MicroOpResolver>().GetOpDataParser({}));
+#if __has_include("tensorflow/lite/micro/micro_interpreter_graph.h")
+using Graph = tflite::MicroInterpreterGraph;
+#else
+using Graph = tflite::MicroGraph;
+#endif
 
 struct Kernel {
-  TFLMRegistration registration;  // first, so that a node's registration leads back here
-  tflite::TfLiteBridgeBuiltinParseFunction parser;
+  Registration registration;  // first, so that a node's registration leads back here
+  Parser parser;
 #if MB_TRACE
   TfLiteStatus (*prepare)(TfLiteContext *, TfLiteNode *);
   TfLiteStatus (*invoke)(TfLiteContext *, TfLiteNode *);
@@ -21,7 +34,7 @@ struct Kernel {
 };
 
 // The same size as the generated table assumes.
-static_assert(sizeof(Kernel) <= (MB_TRACE ? 11 : 9) * sizeof(uint32_t), "TFLMRegistration grew");
+static_assert(sizeof(Kernel) <= MB_KERNEL_WORDS * sizeof(uint32_t), "a registration grew");
 
 extern "C" {
 extern bool (*const mb_kernel_finders[])(Kernel *);
@@ -34,7 +47,7 @@ namespace {
 
 using OneOperator = tflite::MicroMutableOpResolver<1>;
 
-bool keep(const TFLMRegistration *registration, Kernel *kernel) {
+bool keep(const Registration *registration, Kernel *kernel) {
   if (registration) kernel->registration = *registration;
   return registration != nullptr;
 }
@@ -42,16 +55,15 @@ bool keep(const TFLMRegistration *registration, Kernel *kernel) {
 // Does the job of MicroMutableOpResolver, whose size would need a compile for each model.
 class Resolver : public tflite::MicroOpResolver {
  public:
-  const TFLMRegistration *FindOp(tflite::BuiltinOperator op) const override {
+  const Registration *FindOp(tflite::BuiltinOperator op) const override {
     const Kernel *kernel = find(op, nullptr);
     return kernel ? &kernel->registration : nullptr;
   }
-  const TFLMRegistration *FindOp(const char *name) const override {
+  const Registration *FindOp(const char *name) const override {
     const Kernel *kernel = find(tflite::BuiltinOperator_CUSTOM, name);
     return kernel ? &kernel->registration : nullptr;
   }
-  tflite::TfLiteBridgeBuiltinParseFunction GetOpDataParser(
-      tflite::BuiltinOperator op) const override {
+  Parser GetOpDataParser(tflite::BuiltinOperator op) const override {
     const Kernel *kernel = find(op, nullptr);
     return kernel ? kernel->parser : nullptr;
   }
@@ -60,7 +72,7 @@ class Resolver : public tflite::MicroOpResolver {
  private:
   static const Kernel *find(tflite::BuiltinOperator op, const char *name) {
     for (const Kernel *kernel = mb_kernels; kernel < mb_kernels + mb_kernel_count; kernel++) {
-      const TFLMRegistration &known = kernel->registration;
+      const Registration &known = kernel->registration;
       if (known.builtin_code == op && (!name || !strcmp(known.custom_name, name))) return kernel;
     }
     return nullptr;
@@ -89,8 +101,7 @@ unsigned unprepared_operators;
 
 const Kernel *locate(TfLiteContext *context, TfLiteNode *node, unsigned *subgraph,
                      unsigned *index) {
-  auto &graph =
-      static_cast<tflite::MicroInterpreterGraph &>(tflite::GetMicroContext(context)->graph());
+  auto &graph = static_cast<Graph &>(tflite::GetMicroContext(context)->graph());
   const auto *entry = reinterpret_cast<const tflite::NodeAndRegistration *>(node);
   *subgraph = graph.GetCurrentSubgraphIndex();
   *index = entry - graph.GetAllocations()[*subgraph].node_and_registrations;
@@ -165,17 +176,46 @@ tflite::MicroAllocator *create_allocator(uint8_t *buffer, size_t size) {
 
 }  // namespace
 
-#define MB_BUILTIN(method, op)                                      \
-  extern "C" bool mb_find_##method(Kernel *kernel) {                \
-    OneOperator one;                                                \
-    if (one.method() != kTfLiteOk) return false;                    \
-    kernel->parser = one.GetOpDataParser(tflite::op);               \
-    return keep(one.FindOp(tflite::op), kernel);                    \
+#if !MB_HAS_LOG_CALLBACK
+// This library's log and clock are its platform's, which is not here. The archive's own versions
+// stay out of the image, since these come first.
+#if MB_LOG_IS_FORMATTED
+extern "C" int DebugVsnprintf(char *text, size_t size, const char *format, va_list arguments) {
+  return vsnprintf(text, size, format, arguments);
+}
+
+extern "C" void DebugLog(const char *format, va_list arguments) {
+#ifdef TF_LITE_STRIP_ERROR_STRINGS
+  (void)arguments;
+  on_log(format);
+#else
+  char text[256];
+  vsnprintf(text, sizeof text, format, arguments);
+  on_log(text);
+#endif
+}
+#else
+extern "C" void DebugLog(const char *text) { on_log(text); }
+#endif
+
+// By symbol, since releases differ in the type that they return.
+uint32_t no_ticks() asm("_ZN6tflite19GetCurrentTimeTicksEv");
+uint32_t no_ticks() { return 0; }
+uint32_t no_rate() asm("_ZN6tflite16ticks_per_secondEv");
+uint32_t no_rate() { return 0; }
+#endif
+
+#define MB_BUILTIN(finder, call, op)                               \
+  extern "C" bool finder(Kernel *kernel) {                         \
+    OneOperator one;                                               \
+    if (one.call != kTfLiteOk) return false;                       \
+    kernel->parser = one.GetOpDataParser(tflite::op);              \
+    return keep(one.FindOp(tflite::op), kernel);                   \
   }
-#define MB_CUSTOM(method, name)                                     \
-  extern "C" bool mb_find_##method(Kernel *kernel) {                \
-    OneOperator one;                                                \
-    return one.method() == kTfLiteOk && keep(one.FindOp(name), kernel); \
+#define MB_CUSTOM(finder, call, name)                              \
+  extern "C" bool finder(Kernel *kernel) {                         \
+    OneOperator one;                                               \
+    return one.call == kTfLiteOk && keep(one.FindOp(name), kernel); \
   }
 #include "tf_micro_operators.h"  // generated from the library's own resolver header
 

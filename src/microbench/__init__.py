@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from microbench.api.report import report
     from microbench.api.run import run
     from microbench.api.runtimes import add_runtime, list_runtimes, remove_runtime
+    from microbench.api.scaffold import scaffold
     from microbench.results.schema import Result, Run
     from microbench.results.store import load, save
 
@@ -49,6 +50,7 @@ __all__ = [
     "report",
     "run",
     "save",
+    "scaffold",
 ]
 
 _ELSEWHERE = {

@@ -130,8 +130,8 @@ def errors_explained() -> contextlib.AbstractContextManager[None]:
 
 
 def _seal(path: Path) -> Path:
-    # A header must keep its own name, so its entry is the folder around it.
-    top = path.parent if path.parent.suffix == ".include" else path
+    # A header or an archive must keep its own name, so its entry is the folder around it.
+    top = path.parent if path.parent.suffix == ".named" else path
     return top.with_name(f"{top.name}.seal")
 
 

@@ -15,6 +15,7 @@ from microbench.api.measuring import (
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Command, Connection
 from microbench.files import PathLike, check_writable
+from microbench.model.shapes import ShapeSource
 from microbench.model.tensor_files import SampleSource, write_samples
 from microbench.results.merge import with_stored
 from microbench.results.schema import Result
@@ -30,6 +31,7 @@ def compare(
     boards: str | Iterable[str] = (),
     runtimes: str | Iterable[str] = (),
     *,
+    shape: ShapeSource | None = None,
     input: SampleSource | None = None,
     expected: SampleSource | None = None,
     seed: int = 0,

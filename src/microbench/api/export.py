@@ -6,9 +6,10 @@ from pathlib import Path
 from microbench.board.catalogue import DEFAULT_BOARD, all_boards, find_board
 from microbench.check.workload import check_feedable
 from microbench.errors import MicrobenchError
-from microbench.exporting.project import MARK, ample_arena, project_files
-from microbench.files import PathLike, check_writable, write_atomically
+from microbench.exporting.project import MARK, ample_arena, project_files, write_folder
+from microbench.files import PathLike
 from microbench.model.load import load_model
+from microbench.model.shapes import ShapeSource, parse_shapes, with_shapes
 from microbench.quantities import as_size
 from microbench.runtimes.protocol import NoFitError, Runtime
 from microbench.runtimes.selection import named_runtime
@@ -21,12 +22,14 @@ def export(
     *,
     board: str | None = None,
     arena: int | str | None = None,
+    shape: ShapeSource | None = None,
 ) -> Path:
     """Write the harness, the runtime's adapter and the model to a folder, and return it."""
     arena = as_size("arena", arena)
     if arena is not None and arena >= 1 << 31:
         raise MicrobenchError(f"An arena of {arena:,} bytes is impossible", "give one such as 64K")
-    loaded, chosen, folder = load_model(model), _runtime(runtime, board), Path(output)
+    loaded = with_shapes(load_model(model), parse_shapes(shape))
+    chosen, folder = _runtime(runtime, board), Path(output)
     check_feedable(loaded)
     if loaded.format not in chosen.formats:
         raise MicrobenchError(
@@ -35,18 +38,7 @@ def export(
     files = project_files(
         chosen.target, chosen.recipe(loaded), loaded, arena or ample_arena(loaded)
     )
-
-    check_writable(folder / "CMakeLists.txt")
-    earlier = {path.name for path in folder.glob("*") if _is_exported(path)}
-    for name in files.keys() - earlier:
-        if (folder / name).exists():
-            raise MicrobenchError(
-                f"{folder / name} exists, and is not from an export", "choose a new folder"
-            )
-    for name, text in files.items():
-        write_atomically(folder / name, text.encode(errors="surrogateescape"))
-    for name in earlier - files.keys():  # some build systems compile all that they find
-        (folder / name).unlink()
+    write_folder(folder, files, MARK)
     return folder
 
 
@@ -65,11 +57,3 @@ def _runtime(name: str, board: str | None) -> Runtime:
     if by_library:
         return by_library.popitem()[1]
     return named_runtime(name, find_board(board or DEFAULT_BOARD))
-
-
-def _is_exported(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return MARK.encode() in file.readline(200)
-    return False

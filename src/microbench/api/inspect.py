@@ -1,13 +1,22 @@
 """microbench.inspect"""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
+from microbench import settings
+from microbench.board.catalogue import all_boards
+from microbench.errors import MicrobenchError
 from microbench.files import PathLike
 from microbench.model import facts
-from microbench.model.graph import Tensor
+from microbench.model.graph import Model, Tensor
 from microbench.model.host_tf_micro import HostVerdict, ask_tf_micro
 from microbench.model.load import load_model
+from microbench.model.shapes import ShapeSource, parse_shapes, with_shapes
 from microbench.model.trouble import Trouble, known_trouble
+from microbench.running.case import Entrant
+from microbench.runtimes.protocol import NoFitError
+from microbench.runtimes.selection import named_runtime
+from microbench.runtimes.tf_micro.resolver import upstream_call
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,14 @@ class OperatorFacts:
 
 
 @dataclass(frozen=True)
+class OperatorKind:
+    op: str
+    count: int
+    resolver_call: str | None
+    """What adds it to tf-micro's op resolver. None if upstream has no such operator."""
+
+
+@dataclass(frozen=True)
 class Inspection:
     name: str
     sha256: str
@@ -45,11 +62,18 @@ class Inspection:
     """The least memory for activations, when no operator works in place."""
     trouble: tuple[Trouble, ...]
     tf_micro_on_host: HostVerdict | None
+    kinds: tuple[OperatorKind, ...] = ()
+    refusals: dict[str, str | None] = field(default_factory=dict)
+    """For each registered runtime, what it lacks, or None if it has a kernel for each operator."""
 
 
-def inspect(model: PathLike | bytes) -> Inspection:
+def inspect(model: PathLike | bytes, *, shape: ShapeSource | None = None) -> Inspection:
     """What can be known of a model without a compiler or a board."""
-    loaded = load_model(model)
+    loaded = with_shapes(load_model(model), parse_shapes(shape))
+    counts, uses = (
+        Counter(each.op for each in loaded.operators()),
+        {each.op: each for each in loaded.operators()},
+    )
     live = facts.live_by_operator(loaded)
     return Inspection(
         name=loaded.name,
@@ -74,7 +98,22 @@ def inspect(model: PathLike | bytes) -> Inspection:
         activation_bytes=max(live.values(), default=0),
         trouble=known_trouble(loaded),
         tf_micro_on_host=ask_tf_micro(loaded),
+        kinds=tuple(OperatorKind(op, n, upstream_call(uses[op])) for op, n in counts.items()),
+        refusals={name: _refusal(name, loaded) for name in settings.entries("runtimes")},
     )
+
+
+def _refusal(name: str, model: Model) -> str | None:
+    """What a runtime's first build says of the model before anything is compiled."""
+    for board in all_boards().values():
+        try:
+            Entrant.of(named_runtime(name, board)).recipe(model)
+            return None
+        except NoFitError:
+            continue
+        except MicrobenchError as error:
+            return str(error)
+    return "No board can execute it."
 
 
 def _tensor_facts(tensor: Tensor) -> TensorFacts:

@@ -13,6 +13,7 @@ from microbench.api.measuring import (
 from microbench.board.catalogue import DEFAULT_BOARD, find_board
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike
+from microbench.model.shapes import ShapeSource
 from microbench.model.tensor_files import SampleSource
 from microbench.results.schema import Result
 from microbench.running.options import Options
@@ -25,6 +26,7 @@ def profile(
     boards: str | Iterable[str] = DEFAULT_BOARD,
     runtimes: str | Iterable[str] = (),
     *,
+    shape: ShapeSource | None = None,
     input: SampleSource | None = None,
     expected: SampleSource | None = None,
     seed: int = 0,

@@ -10,8 +10,9 @@ from microbench.api.measuring import as_list
 from microbench.board.catalogue import all_boards
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.files import PathLike
-from microbench.image.toolchain import Libc
+from microbench.image.toolchain import Libc, find_toolchain
 from microbench.runtimes.libraries import registry
+from microbench.runtimes.libraries.discovery import discover
 from microbench.runtimes.libraries.plugin import LibraryPlugin
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.protocol import BuildListing
@@ -34,21 +35,37 @@ def add_runtime(
     *,
     toolchain: PathLike | None = None,
     libc: Libc | None = None,
+    revision: str | None = None,
 ) -> RuntimeListing:
-    """Register the builds of a runtime that lie under the folders."""
+    """Register the builds found in folders and archives, once each has compiled and linked."""
     paths = [Path(folder).expanduser().resolve() for folder in as_list(folders)]
     tools = Path(toolchain).expanduser().resolve() if toolchain else None
-    layouts = {
-        n: each.layout for n, each in installed().plugins.items() if isinstance(each, LibraryPlugin)
-    }
-    if adapter not in layouts:
-        raise unknown_name("adapter", adapter, layouts)
+    plugins = {n: p for n, p in installed().plugins.items() if isinstance(p, LibraryPlugin)}
+    if adapter not in plugins:
+        raise unknown_name("adapter", adapter, plugins)
     name = name or adapter
     if name in installed().ready or not re.fullmatch(r"\w[\w.+@-]*", name):
         raise MicrobenchError(
             f"'{name}' cannot name a runtime", "use letters, digits and . + @ - in a new name"
         )
-    registry.add(layouts[adapter], paths, name, tools, libc, list(layouts.values()))
+    plugin, existing = plugins[adapter], settings.entries("runtimes").get(name)
+    if existing and not plugin.claims(existing):
+        raise MicrobenchError(f"'{name}' already names another runtime", "choose another --name")
+    keys = {key: str(value) for key, value in (("toolchain", tools), ("libc", libc)) if value}
+    if existing and not tools and "toolchain" in existing.table:
+        tools = existing.path(existing.table["toolchain"])
+    chosen = find_toolchain(
+        tools, libc or (existing.table if existing else {}).get("libc", "newlib-nano")
+    )
+    found = discover(plugin.layout, paths, chosen, [each.layout for each in plugins.values()])
+    registered = registry.Registered(chosen, tools is not None, tuple(found))
+    # The smallest board may be too small, which is no fault of the library's.
+    boards = sorted(
+        all_boards().values(), key=lambda board: (not board.is_emulated, -board.entry.ram)
+    )
+    for build in found:
+        plugin.prove(build, boards, registered.toolchain_for(plugin.layout, build))
+    registry.add(plugin.layout, name, found, revision, keys)
     return _listing(settings.entries("runtimes")[name])
 
 

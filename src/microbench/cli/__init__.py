@@ -16,7 +16,7 @@ from microbench.text import printable
 from microbench.version import __version__
 
 _COMMANDS = (
-    *("compare", "runtime", "inspect", "profile", "run", "report", "diff"),
+    *("compare", "runtime", "inspect", "profile", "scaffold", "run", "report", "diff"),
     *("boards", "doctor", "convert", "export", "cache"),
 )
 

@@ -61,6 +61,11 @@ def output_options(command: Command) -> Command:
     return with_format(with_output(command))
 
 
+def shape_option(command: Command) -> Command:
+    help_text = "An input's shape where the model leaves it open, as 1x96x96x1; may be repeated."
+    return click.option("--shape", multiple=True, metavar="[NAME=]SHAPE", help=help_text)(command)
+
+
 def case_options(command: Command) -> Command:
     """What to run a model on, and with."""
     options = (
@@ -68,6 +73,7 @@ def case_options(command: Command) -> Command:
                      help="A board or a bench; may be repeated. Default: qemu-m3."),
         click.option("--runtime", "runtimes", multiple=True, metavar="NAME",
                      help="Run only these; may be repeated. Default: baseline and all that fit."),
+        shape_option,
         click.option("--input", type=PATH, help="Inputs as .npy, .npz or raw bytes."),
         click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N",
                      help="For the random inputs used without --input."),

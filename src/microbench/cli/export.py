@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, SIZE
+from microbench.cli.common import PATH, SIZE, shape_option
 
 
 @click.command("export")
@@ -14,6 +14,7 @@ from microbench.cli.common import PATH, SIZE
 @click.option("--board", metavar="NAME",
               help="Picks among a runtime's builds: name one with your core.")  # fmt: skip
 @click.option("--arena", type=SIZE, help="Such as 64K. Default: estimated from the model.")
+@shape_option
 def command(**arguments: Any) -> None:
     """Write the harness, an adapter and a model as sources for your own project.
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import paragraph
+from microbench.cli.common import paragraph, shape_option
 from microbench.text import printable
 
 if TYPE_CHECKING:
@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 @click.command("inspect")
 @click.argument("model")
 @click.option("--format", "output_format", type=click.Choice(["table", "json"]), default="table")
-def command(model: str, output_format: str) -> None:
+@shape_option
+def command(model: str, output_format: str, shape: tuple[str, ...]) -> None:
     """Show a model's operators, memory and known trouble."""
-    found = microbench.inspect(model)
+    found = microbench.inspect(model, shape=shape)
     if output_format == "json":
         import msgspec
 
@@ -24,19 +25,22 @@ def command(model: str, output_format: str) -> None:
     click.echo(paragraph(f"{found.name}: {found.format}, {found.size:,} bytes"))
     for role, tensors in (("Input", found.inputs), ("Output", found.outputs)):
         for number, tensor in enumerate(tensors):
-            shape = ",".join(map(str, tensor.shape))
+            sizes = ",".join(map(str, tensor.shape))
             scale = (
                 f", scale {tensor.scale:.6g}, zero point {tensor.zero_point}"
                 if tensor.scale
                 else ""
             )
             click.echo(
-                paragraph(f"{role} {number}: {tensor.dtype}[{shape}]{scale} ({tensor.name})")
+                paragraph(f"{role} {number}: {tensor.dtype}[{sizes}]{scale} ({tensor.name})")
             )
     click.echo(f"\n{_operator_table(found)}\n")
+    click.echo(f"{_kind_table(found)}\n")
     click.echo(f"{len(found.operators):,} operators, {found.macs:,} MACs")
     click.echo(f"Least activation memory: {found.activation_bytes:,} bytes, with nothing in place")
     click.echo(paragraph(_host_verdict(found)))
+    for name, refusal in found.refusals.items():
+        click.echo(paragraph(f"{name}: {refusal or 'no kernel is known to be missing'}"))
     for trouble in found.trouble:
         click.echo(f"\n{paragraph(f'Trouble: {trouble.problem}')}\n{paragraph(trouble.cure, '  ')}")
 
@@ -58,6 +62,16 @@ def _operator_table(found: "Inspection") -> str:
     headers = ("Operator", "Inputs", "Outputs", "MACs", "Live")
     alignment = ("left", "left", "left", "right", "right") if rows else None
     return tabulate(rows, headers, colalign=alignment, disable_numparse=bool(rows))
+
+
+def _kind_table(found: "Inspection") -> str:
+    from tabulate import tabulate
+
+    rows = [
+        (printable(each.op), each.count, printable(each.resolver_call or "none"))
+        for each in found.kinds
+    ]
+    return tabulate(rows, ("Distinct operator", "Uses", "In tf-micro's resolver"))
 
 
 def _host_verdict(found: "Inspection") -> str:

@@ -17,16 +17,18 @@ def command() -> None:
 
 @command.command()
 @click.argument("adapter")
-@click.argument("folders", nargs=-1, required=True, type=PATH, metavar="FOLDER...")
+@click.argument("folders", nargs=-1, required=True, type=PATH, metavar="PATH...")
 @click.option("--name", help="To keep several releases or builds apart. Default: ADAPTER.")
+@click.option("--revision", metavar="TEXT", help="Its version, for a build that has no git.")
 @click.option("--toolchain", type=PATH, help="The folder of its own arm-none-eabi-gcc.")
 @click.option("--libc", type=click.Choice(["newlib-nano", "newlib"]), help="Default: newlib-nano.")
 @verbose_option
 def add(**arguments: Any) -> None:
-    """Register the builds found under the folders.
+    """Register the builds found in folders and archives.
 
-    ADAPTER is tf-micro, luci-interpreter or onert-micro. Name the checkout, and the build folder
-    too if it lies elsewhere. To register one build of several, name that build's folder.
+    ADAPTER is tf-micro, luci-interpreter or onert-micro. Name the checkout, and the build too if
+    it lies elsewhere: its folder, its archives, or its folder of objects. To register one build of
+    several, name only that one.
     """
     listing = microbench.add_runtime(**arguments)
     _show(listing)

@@ -1,11 +1,12 @@
 """The files of an exported folder. It is flat, so that any build system can take it whole."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from microbench.errors import MicrobenchError
-from microbench.files import FIRMWARE
+from microbench.files import FIRMWARE, check_writable, write_atomically
 from microbench.image.build import HARNESS, PORTABLE_HARNESS, Target, model_facts_source
 from microbench.image.recipe import Recipe, Source
 from microbench.model import facts
@@ -32,7 +33,7 @@ _CONFIG = """\
 _CMAKE = """\
 #
 #   add_subdirectory(THIS_FOLDER)
-#   target_link_libraries(YOUR_TARGET PRIVATE microbench)
+#   target_link_libraries(YOUR_TARGET PRIVATE {name})
 #
 # The sources are compiled as part of your target, with its flags. The runtime is your project's:
 # set these two before add_subdirectory, or they name the build that was registered.
@@ -45,16 +46,16 @@ endif()
 
 set(sources{sources})
 list(TRANSFORM sources PREPEND "${{CMAKE_CURRENT_LIST_DIR}}/")
-add_library(microbench INTERFACE)
-target_sources(microbench INTERFACE ${{sources}})
-target_include_directories(microbench INTERFACE "${{CMAKE_CURRENT_LIST_DIR}}")
-target_include_directories(microbench SYSTEM INTERFACE ${{MICROBENCH_RUNTIME_INCLUDES}})
-target_compile_options(microbench INTERFACE{options})
-target_link_options(microbench INTERFACE{link_options})
-target_link_libraries(microbench INTERFACE ${{MICROBENCH_RUNTIME_LIBRARIES}} m)
+add_library({name} INTERFACE)
+target_sources({name} INTERFACE ${{sources}})
+target_include_directories({name} INTERFACE "${{CMAKE_CURRENT_LIST_DIR}}")
+target_include_directories({name} SYSTEM INTERFACE ${{MICROBENCH_RUNTIME_INCLUDES}})
+target_compile_options({name} INTERFACE{options})
+target_link_options({name} INTERFACE{link_options})
+target_link_libraries({name} INTERFACE ${{MICROBENCH_RUNTIME_LIBRARIES}} m)
 """
 _NEEDS_CPP = """\
-target_compile_features(microbench INTERFACE cxx_std_17)
+target_compile_features({name} INTERFACE cxx_std_17)
 if(NOT CMAKE_CXX_COMPILER_LOADED)
   message(FATAL_ERROR "This adapter is C++: add CXX to the languages of your project()")
 endif()
@@ -78,23 +79,25 @@ def project_files(target: Target, recipe: Recipe, model: Model, arena: int) -> d
         Source("model.c", _model_source(target.adapter, recipe, model)),
         *recipe.sources,
     ]
-    code = {header.name: _text(header) for header in (*headers, *recipe.generated_headers)}
+    code = {header.name: source_text(header) for header in (*headers, *recipe.generated_headers)}
     code["microbench_config.h"] = _config(target, arena if recipe.uses_arena else 0)
     names: list[str] = []
     for source in sources:
         name = "mb_" + re.sub(r"[^\w.-]", "_", source.name)
         names.append(name if name not in code else f"mb_{len(names)}{name[2:]}")
-        text = _text(source)
+        text = source_text(source)
         if source.content == HARNESS / "trace.c":
             text = f"#if MB_TRACE\n{text}#endif\n"
         if source.is_assembly:  # only a capital suffix gets the preprocessor
             names[-1] = names[-1][:-1] + "S"
         code[names[-1]] = f'#include "microbench_config.h"\n{text}'
     files = {name: f"/* {MARK} */\n{text}" for name, text in code.items()}
-    return files | {"CMakeLists.txt": f"# {MARK}\n{_cmake(target, recipe, names)}"}
+    return files | {
+        "CMakeLists.txt": f"# {MARK}\n{cmake_library('microbench', target, recipe, names)}"
+    }
 
 
-def _text(source: Source) -> str:
+def source_text(source: Source) -> str:
     content = source.content
     return content if isinstance(content, str) else content.read_text(errors="surrogateescape")
 
@@ -121,7 +124,10 @@ def _config(target: Target, arena: int) -> str:
     return _CONFIG.format(arena=arena, defines=heading + defines if defines else "")
 
 
-def _cmake(target: Target, recipe: Recipe, sources: list[str]) -> str:
+def cmake_library(
+    name: str, target: Target, recipe: Recipe, sources: list[str], passes_defines: bool = False
+) -> str:
+    """A CMakeLists.txt. Without `passes_defines`, a header must hold the library's defines."""
     # A user's adapter may include headers that lie beside it.
     beside = [s.content.parent for s in recipe.sources if isinstance(s.content, Path)]
     includes = dict.fromkeys(
@@ -129,10 +135,13 @@ def _cmake(target: Target, recipe: Recipe, sources: list[str]) -> str:
     )
     group = ("-Wl,--start-group", *recipe.archives, "-Wl,--end-group") if recipe.archives else ()
     # Optimisation and warnings are the project's choice.
-    flags = [f for f in target.adapter_flags if not (_is_switch(f) or f.startswith(("-O", "-W")))]
+    flags = [f for f in target.adapter_flags if not f.startswith(("-O", "-W"))]
+    flags = [f for f in flags if passes_defines or not _is_switch(f)]
+    flags += [f for source in recipe.sources for f in source.flags if f.startswith("-I")]
     options = [f"$<$<COMPILE_LANGUAGE:CXX>:{f}>" if f in _CPP_ONLY else f for f in flags]
     wraps = [f"-Wl,--wrap={symbol}" for symbol in recipe.wrapped_symbols]
     text = _CMAKE.format(
+        name=name,
         includes=_arguments(includes),
         libraries=_arguments((*recipe.objects, *group)),
         sources=_arguments(sources),
@@ -140,7 +149,33 @@ def _cmake(target: Target, recipe: Recipe, sources: list[str]) -> str:
         link_options=_arguments(["-Wl,--gc-sections", *wraps, *recipe.link_flags]),
     )
     text += "enable_language(ASM)\n" * any(source.is_assembly for source in recipe.sources)
-    return text + (_NEEDS_CPP if any(source.is_cpp for source in recipe.sources) else "")
+    return text + (
+        _NEEDS_CPP.format(name=name) if any(source.is_cpp for source in recipe.sources) else ""
+    )
+
+
+def write_folder(folder: Path, files: dict[str, str], mark: str) -> None:
+    """Replace the files that bear the mark in their first line, and touch no other."""
+    check_writable(folder / "CMakeLists.txt")
+    earlier = {path.name for path in folder.glob("*") if _bears(path, mark)}
+    for name in files.keys() - earlier:
+        if (folder / name).exists():
+            raise MicrobenchError(
+                f"{folder / name} exists, and is not from an export or a scaffold",
+                "choose a new folder",
+            )
+    for name, text in files.items():
+        write_atomically(folder / name, text.encode(errors="surrogateescape"))
+    for name in earlier - files.keys():  # some build systems compile all that they find
+        (folder / name).unlink()
+
+
+def _bears(path: Path, mark: str) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return mark.encode() in file.readline(200)
+    return False
 
 
 def _arguments(values: Iterable[object]) -> str:

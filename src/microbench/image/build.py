@@ -84,7 +84,9 @@ def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> I
     script = cache.content(".ld", linker_script(target.board, NamedRam()).encode())
     options = [
         *(*target.flags, *target.toolchain.libc_flags),
-        *("-nostartfiles", "-Wl,--gc-sections,--strip-debug,--nmagic"),
+        *("-nostartfiles", "-Wl,--gc-sections,--strip-debug,--nmagic,--no-enum-size-warning"),
+        # Link the machine code of a library with both kinds, so that the map can account for it.
+        *(() if any("-flto" in f for f in target.adapter_flags) else ("-fno-use-linker-plugin",)),
         *(f"-Wl,--wrap={symbol}" for symbol in wrapped),
         *(each.path.name for each in compiled),
         *map(str, recipe.objects),
@@ -227,7 +229,7 @@ def adapter_objects(target: Target, recipe: Recipe, traced: bool) -> list[Compil
         compile_source(
             target.toolchain,
             source,
-            [*flags, f"-DMB_TRACE={traced and source.has_hooks:d}"],
+            [*flags, *source.flags, f"-DMB_TRACE={traced and source.has_hooks:d}"],
             "kernels" if source.holds_kernels else "adapter",
         )
         for source in recipe.sources
@@ -235,7 +237,7 @@ def adapter_objects(target: Target, recipe: Recipe, traced: bool) -> list[Compil
 
 
 def _header_folder(header: Source) -> Path:
-    path = cache.entry(".include", header) / header.name
+    path = cache.entry(".named", header) / header.name
     return cache.file(path, lambda draft: draft.write_text(str(header.content))).parent
 
 

@@ -24,6 +24,7 @@ class Source:
     has_hooks: bool = False
     """Whether it differs between the plain and the traced image."""
     holds_kernels: bool = False
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def file(cls, path: Path, has_hooks: bool = False) -> "Source":

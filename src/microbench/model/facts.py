@@ -1,7 +1,9 @@
 """What follows from a graph alone: arithmetic, live memory, state."""
 
 import math
+from collections.abc import Iterable
 
+from microbench.errors import UnsupportedError
 from microbench.model.graph import Model, Operator, Subgraph
 
 _STATEFUL = ("VAR_HANDLE", "CIRCULAR_BUFFER")
@@ -101,3 +103,15 @@ def output_slots(model: Model) -> list[int]:
     operators = model.main.operators
     first = [operator.outputs[0] if operator.outputs else -1 for operator in operators]
     return first + [tensor for operator in operators for tensor in operator.outputs[1:]]
+
+
+def missing_kernels(
+    operators: Iterable[Operator], hint: str = "", owner: str = "The library"
+) -> UnsupportedError:
+    """The refusal that names the first use of each of these kinds of operator."""
+    first_uses: dict[str, str] = {}
+    for operator in operators:
+        first_uses.setdefault(operator.op, str(operator))
+    *others, last = first_uses.values()
+    listed = f"{', '.join(others)} or {last}" if others else last
+    return UnsupportedError(f"{owner} has no kernel for {listed}", hint)

@@ -32,6 +32,10 @@ DAMAGE = (struct.error, IndexError, TypeError, ValueError, OverflowError, Attrib
 class InvalidModelError(Exception):
     """The text says what is wrong, as a clause that follows the file's name."""
 
+    def __init__(self, problem: str, cure: str = "download or export it again") -> None:
+        super().__init__(problem)
+        self.cure = cure
+
 
 def enum_names(enum: type) -> dict[int, str]:
     return {value: name for name, value in vars(enum).items() if isinstance(value, int)}
@@ -102,7 +106,10 @@ class _Reader:
 
     def _buffer(self, table: Any) -> bytes | None:
         if table.Offset() > 1:
-            raise InvalidModelError("keeps its weights outside the flatbuffer, unlike an MCU model")
+            raise InvalidModelError(
+                "keeps its weights outside the flatbuffer, where MCU runtimes do not look",
+                "convert it with converter._experimental_use_buffer_offset = False",
+            )
         self._spend(table.DataLength())
         return table.DataAsNumpy().tobytes() if table.DataLength() else None
 
@@ -156,11 +163,20 @@ class _Reader:
             data=self._buffers[table.Buffer()] if self._buffers else None,
             is_variable=bool(table.IsVariable()),
             is_sparse=table.Sparsity() is not None,
-            has_dynamic_shape=-1 in self._vector(table.ShapeSignatureAsNumpy()),
+            open_axes=tuple(
+                axis
+                for axis, size in enumerate(self._vector(table.ShapeSignatureAsNumpy()))
+                if size < 0
+            ),
         )
+        if min(tensor.shape, default=0) < 0:
+            raise InvalidModelError(
+                f"has a tensor of {tensor}, with a negative dimension",
+                "convert it with a fixed input shape, such as batch_size=1",
+            )
         # A zero dimension must not hide an absurd one.
         extent = math.prod(max(size, 1) for size in tensor.shape)
-        if min(tensor.shape, default=0) < 0 or max(tensor.size, extent) > MAX_TENSOR_BYTES:
+        if max(tensor.size, extent) > MAX_TENSOR_BYTES:
             raise InvalidModelError(
                 f"has a tensor of {tensor}, outside the limit of {MAX_TENSOR_BYTES >> 20} MiB"
             )

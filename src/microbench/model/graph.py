@@ -1,6 +1,7 @@
 """A model's graph, independent of the file format that held it."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -38,7 +39,13 @@ class Tensor:
     """The contents of a constant; None for an activation."""
     is_variable: bool = False
     is_sparse: bool = False
-    has_dynamic_shape: bool = False
+    open_axes: tuple[int, ...] = ()
+    """Those whose size the file leaves to the caller. `shape` usually has 1 for them."""
+
+    @property
+    def short_name(self) -> str:
+        """Keras calls an input "x", and the converter renames it "serving_default_x:0"."""
+        return re.sub(r"^serving_default_|:\d+$", "", self.name)
 
     @property
     def elements(self) -> int:

@@ -1,18 +1,23 @@
 """Turn the file that a user names into a Model, or say what it is instead."""
 
+import contextlib
 import hashlib
 import re
 from pathlib import Path
 
-from microbench.errors import MicrobenchError, nearest
+from ai_edge_litert import schema_py_generated as schema
+
+from microbench.errors import MicrobenchError, nearest, unknown_name
 from microbench.files import BUNDLED_MODELS, PathLike, read_bytes
-from microbench.model.flatbuffer import InvalidModelError, read_subgraphs
+from microbench.model.c_source import arrays_in
+from microbench.model.flatbuffer import DAMAGE, InvalidModelError, read_subgraphs
 from microbench.model.graph import Model, ModelFormat
 from microbench.text import decode
 
 MAX_FILE_BYTES = 256 << 20
 
 _FORMATS: dict[bytes, ModelFormat] = {b"TFL3": "tflite", b"CIR0": "circle"}
+_TFLITE_VERSION = 3
 _CONVERT = "convert it to .tflite with tf.lite.TFLiteConverter"
 _AGAIN = "download or export it again"
 
@@ -21,31 +26,50 @@ def load_model(source: PathLike | bytes) -> Model:
     """Load a .tflite, a .circle or a C array of one. A bundled model needs only its name."""
     if isinstance(source, bytes):
         return _parse(source, Path("model.circle" if source[4:8] == b"CIR0" else "model.tflite"))
-    path = find_model(source)
+    path, array = _file_and_array(source)
     if (path / "saved_model.pb").is_file():
         raise MicrobenchError(f"{path} is a TensorFlow SavedModel", _CONVERT)
-    return _parse(read_bytes(path, "model", MAX_FILE_BYTES), path)
+    return _parse(read_bytes(path, "model", MAX_FILE_BYTES), path, array)
 
 
-def _parse(data: bytes, path: Path) -> Model:
-    if data[4:8] not in _FORMATS:
-        data = _c_array(data) or data
-    if data[4:8] not in _FORMATS:
+def _parse(data: bytes, path: Path, array: str | None = None) -> Model:
+    if array is not None or _format_of(data) is None:
+        data = _from_c_source(data, path, array)
+    model_format = _format_of(data)
+    if model_format is None:
         what, hint = _recognise(data, path.suffix.lower())
         raise MicrobenchError(f"{path} is {what}", hint)
-    model_format = _FORMATS[data[4:8]]
     try:
         subgraphs = read_subgraphs(data, model_format)
     except InvalidModelError as problem:
-        raise MicrobenchError(f"{path} {problem}", _AGAIN) from None
+        raise MicrobenchError(f"{path} {problem}", problem.cure) from None
     # A file name need not be valid UTF-8, but a result must be.
-    label = path.name.encode(errors="replace").decode()
+    label = path.name.encode(errors="replace").decode() + (f":{array}" if array else "")
     return Model(label, hashlib.sha256(data).hexdigest(), model_format, data, subgraphs)
+
+
+def _format_of(data: bytes) -> ModelFormat | None:
+    if data[4:8] in _FORMATS:
+        return _FORMATS[data[4:8]]
+    # tf-micro never looks at the identifier, and some tools leave it out.
+    with contextlib.suppress(*DAMAGE):
+        root = schema.Model.GetRootAs(data, 0)
+        if root.Version() == _TFLITE_VERSION and root.SubgraphsLength() and root.BuffersLength():
+            return "tflite"
+    return None
+
+
+def _file_and_array(name: PathLike) -> tuple[Path, str | None]:
+    """A name such as models.h:second chooses one of a file's arrays."""
+    file, _, array = str(name).rpartition(":")
+    if file and not Path(name).exists() and Path(file).is_file():
+        return Path(file), array
+    return find_model(name), None
 
 
 def find_model(name: PathLike, folder: Path = Path()) -> Path:
     path = folder / name
-    if path.exists():
+    if path.exists() or Path(str(path).rpartition(":")[0]).is_file():
         return path
     bundled = {model.name: model for model in BUNDLED_MODELS.glob("*.tflite")}
     for candidate in (str(name), f"{name}.tflite"):
@@ -56,19 +80,22 @@ def find_model(name: PathLike, folder: Path = Path()) -> Path:
     raise MicrobenchError(f"There is no model at {path}", hint)
 
 
-def _c_array(source: bytes) -> bytes | None:
-    """The first array of bytes in C source that holds a model."""
-    source = decode(source, errors="replace").encode()
-    source = re.sub(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", b"", source, flags=re.DOTALL)
-    for body in re.finditer(rb"\{([\s0-9a-fA-FxXuU,]+)(?:\}|\Z)", source):
-        numbers = re.finditer(rb"0[xX][0-9a-fA-F]+|[0-9]+", body[1])
-        try:
-            data = bytes(int(number[0], 0) for number in numbers)
-        except ValueError:
-            continue
-        if data[4:8] in _FORMATS:
-            return data
-    return None
+def _from_c_source(data: bytes, path: Path, chosen: str | None) -> bytes:
+    """The array that holds a model. A file with none comes back as it is."""
+    models: dict[str, bytes] = {}
+    for name, array in arrays_in(decode(data, errors="replace")):
+        if _format_of(array) and models.setdefault(name, array) != array:
+            models[f"{name}#{len(models) + 1}"] = array  # the other side of an #ifdef
+    if chosen is not None and models:
+        if chosen not in models:
+            raise unknown_name(f"model array in {path}", chosen, models)
+        return models[chosen]
+    if len(set(models.values())) > 1:
+        raise MicrobenchError(
+            f"{path} holds {len(models)} models ({', '.join(models)})",
+            f"choose one, as in {path}:{next(iter(models))}",
+        )
+    return next(iter(models.values()), data)
 
 
 def _recognise(data: bytes, suffix: str) -> tuple[str, str]:
@@ -91,6 +118,22 @@ def _recognise(data: bytes, suffix: str) -> tuple[str, str]:
         return "a TensorFlow SavedModel or graph", _CONVERT
     if suffix == ".onnx" or re.match(rb"\x08[\x03-\x10][\x12\x1a\x22\x28\x3a]", data):
         return "an ONNX model", "convert it to .tflite, for example with onnx2tf"
+    text = decode(data[: 1 << 20], errors="replace")
+    if re.match(r"\s*0{7,8}:? +([0-9a-f]{2}){1,2} ", text):
+        return (
+            "a hex dump, not a C array",
+            "name the file that was dumped, or dump it with `xxd -i`",
+        )
+    if included := re.search(
+        r'(?i)\bincbin\w*\s*\(?[^"\n]*?\\?"([^"\\\n]+)\\?"\s*[),\\\n]',
+        re.sub(r"#\s*include.*", "", text),
+    ):
+        return f"source that only includes {included[1]}", "name that file instead"
+    if re.search(r"\w*(trained_model|tflite_learn_\w+)_(init|invoke)\b|\btensor_data0\b", text):
+        return (
+            "a model compiled to C++, as by Edge Impulse's EON, with no flatbuffer in it",
+            "export the .tflite instead, or deploy with that compiler turned off",
+        )
     if suffix in (".c", ".cc", ".cpp", ".h", ".hpp"):
         return "C source with no model array in it", "name the file that holds the model's bytes"
     if len(data) < 8:

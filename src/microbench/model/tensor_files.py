@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -93,9 +92,7 @@ def _in_model_order(
             + ", ".join(map(str, tensors)),
             f"save one array for each {role} in an .npz",
         )
-    # Keras calls an input "x", and the converter renames it "serving_default_x:0".
-    full = [tensor.name for tensor in tensors]
-    short = [re.sub(r"^serving_default_|:\d+$", "", name) for name in full]
+    full, short = [t.name for t in tensors], [t.short_name for t in tensors]
     numbered = [f"{role}_{number}" for number in range(len(tensors))]
     for names in (full, short, numbered):
         if set(names) == set(arrays):

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 from microbench.model.graph import Model, Operator
 
+_TF_MICROS_OWN = ("Signal", "TFLM_", "CIRCULAR_BUFFER", "TFLite_Detection_PostProcess")
+# What the converter adds when it does not know the batch size.
+_FOR_AN_OPEN_BATCH = ("SHAPE", "SPACE_TO_BATCH_ND")
+
 
 @dataclass(frozen=True)
 class Trouble:
@@ -29,7 +33,20 @@ def _is_flex(model: Model, operator: Operator) -> bool:
 
 
 def _is_other_custom(model: Model, operator: Operator) -> bool:
-    return operator.is_custom and not _is_flex(model, operator)
+    is_tf_micros_own = operator.op.startswith(_TF_MICROS_OWN)
+    is_known = is_tf_micros_own or _is_flex(model, operator) or _is_for_npu(model, operator)
+    return operator.is_custom and not is_known
+
+
+def _is_for_npu(model: Model, operator: Operator) -> bool:
+    return operator.is_custom and operator.op == "ethos-u"
+
+
+def _is_uint8(model: Model, operator: Operator) -> bool:
+    """Weights in uint8. Today's converter uses that type only at a model's edges."""
+    return any(
+        t.data and t.dtype == "uint8" and t.quantization for t in model.inputs_of(operator)
+    ) and not operator.op.startswith(_TF_MICROS_OWN)
 
 
 def _is_per_channel_dense(model: Model, operator: Operator) -> bool:
@@ -57,7 +74,17 @@ _IN_OPERATORS: dict[str, tuple[Callable[[Model, Operator], bool], str, str]] = {
     "custom": (
         _is_other_custom,
         "A custom operator, which runs only where the runtime has that kernel",
-        "Set converter.allow_custom_ops = False to find the layer, and rewrite it.",
+        "Add its kernel to tf-micro's `operators` in microbench.toml, or rewrite that layer.",
+    ),
+    "npu": (
+        _is_for_npu,
+        "The model was compiled by Vela, for an Ethos-U NPU",
+        "Give the .tflite from before Vela.",
+    ),
+    "uint8": (
+        _is_uint8,
+        "The old uint8 quantization, which MCU runtimes have dropped",
+        "Convert it to int8, with converter.representative_dataset.",
     ),
     "per_channel_dense": (
         _is_per_channel_dense,
@@ -74,7 +101,28 @@ def known_trouble(model: Model) -> tuple[Trouble, ...]:
         if operators:
             others = f" and {len(operators) - 1} more" if len(operators) > 1 else ""
             found.append(Trouble(code, f"{problem}: {operators[0]}{others}.", cure))
-    if any(tensor.has_dynamic_shape for tensor in model.inputs):
+    if tensors := [tensor for tensor in model.inputs if any(tensor.open_axes)]:
+        problem = f"Axes other than the batch are left open in {tensors[0].short_name}."
+        found.append(Trouble("open_axes", problem, "Give their sizes in --shape."))
+    if any(0 in tensor.open_axes for tensor in model.inputs):
         problem = "A dynamic batch size. It runs as 1, but may add shape operators."
         found.append(Trouble("dynamic_batch", problem, "Give keras.Input batch_size=1."))
     return tuple(found)
+
+
+def cures_for(model: Model, status: str, reason: str) -> list[str]:
+    """A sentence for each known trouble that could explain why a run failed."""
+    cures = []
+    for code, (applies, problem, cure) in _IN_OPERATORS.items():
+        is_named = any(str(each) in reason and applies(model, each) for each in model.operators())
+        # Per-channel weights rarely explain a wrong result, and a refusal says how to add a kernel.
+        is_beside_the_point = code == "custom" or (
+            code == "per_channel_dense" and status == "wrong_output"
+        )
+        if is_named and not is_beside_the_point:
+            cures.append(f"{problem}. {cure}")
+    has_open_batch = any(0 in tensor.open_axes for tensor in model.inputs)
+    added = [each for each in model.operators() if each.op in _FOR_AN_OPEN_BATCH]
+    if has_open_batch and added:
+        cures.append(f"Its open batch size added {added[0]}; give keras.Input batch_size=1.")
+    return cures

@@ -5,9 +5,9 @@ Stored files must stay readable: a new field needs a default, and none may chang
 A later release may add values to a status, a unit or a kind, so those fields take any text.
 """
 
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from microbench.version import __version__
 
@@ -18,6 +18,11 @@ Status = Literal[
 ]
 Unit = Literal["instructions", "cycles"]
 RuntimeKind = Literal["interpreter", "compiler", "yardstick"]
+
+
+def _known(values: object) -> Meta:
+    """Lists this release's values in the JSON Schema, without refusing others in a file."""
+    return Meta(extra_json_schema={"enum": sorted(get_args(values))})
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
@@ -77,8 +82,7 @@ class RuntimeInfo(Struct, frozen=True, kw_only=True):
 
 
 class Time(Struct, frozen=True, kw_only=True):
-    unit: str
-    """Either "instructions" or "cycles"."""
+    unit: Annotated[str, _known(Unit)]
     init: int | None = None
     inference: int | None = None
     """The median of `samples`."""
@@ -206,8 +210,7 @@ class Run(Struct, frozen=True, kw_only=True):
     model: ModelInfo
     board: BoardInfo
     runtime: RuntimeInfo
-    status: str
-    """ok, unverified, wrong_output, unsupported, does_not_fit, fault, timeout or error."""
+    status: Annotated[str, _known(Status)]
     reason: str | None = None
     time: Time
     operators: tuple[OperatorResult, ...] = ()

@@ -82,6 +82,32 @@ def several_builds(runtime: str, count: int, board: str, kernels: str, asserts: 
 
 
 @_warning
+def other_toolchain(runtime: str, built_with: str, linked_with: str) -> str:
+    return (
+        f"{runtime} was built with {built_with}, but is linked with {linked_with} and its C "
+        "library, which moves the figures a little. To use another GCC, give `runtime add` its "
+        "folder in --toolchain."
+    )
+
+
+@_warning
+def second_core(runtime: str) -> str:
+    return (
+        f"{runtime} gives half of some kernels to a second core. Both halves are counted here, "
+        "on one core, so expect less on a chip with two."
+    )
+
+
+@_warning
+def open_axes(inputs: Iterable[tuple[str, str]]) -> str:
+    shapes = ", ".join(f"{name} is {shape}" for name, shape in inputs)
+    return (
+        f"The model leaves axes open ({shapes}), and ran at the file's size for each, usually 1. "
+        "Give the real sizes in --shape."
+    )
+
+
+@_warning
 def iostream_replaced(runtime: str) -> str:
     return (
         f"{runtime} was linked with a small stand-in for the iostream code behind its logging. "

@@ -10,6 +10,7 @@ from microbench.check.bounds import Tolerance
 from microbench.check.workload import Given, check_feedable
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Model
+from microbench.model.shapes import Shapes, parse_shapes, with_shapes
 from microbench.model.tensor_files import SampleSource, read_samples
 from microbench.quantities import as_frequency, as_size
 
@@ -19,6 +20,7 @@ _SLOWEST_CLOCK_HZ = 10_000
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    shape: Shapes = ()
     input: SampleSource | None = None
     expected: SampleSource | None = None
     seed: int = 0
@@ -39,6 +41,7 @@ class Options:
         for name in ("max_ram", "max_flash"):
             given[name] = as_size(name, given.get(name))
         given["clock"] = as_frequency("clock", given.get("clock"))
+        given["shape"] = parse_shapes(given.get("shape"))
         options = cls(**given)
         for name in ("runs", "timeout", "max_time"):
             if (value := getattr(options, name)) is not None and not value > 0:
@@ -61,6 +64,9 @@ class Options:
 
     def runs_on(self, board: Board) -> int:
         return self.runs or (1 if board.is_emulated else _RUNS_ON_HARDWARE)
+
+    def model_for(self, model: Model) -> Model:
+        return with_shapes(model, self.shape)
 
     def given_for(self, model: Model) -> Given:
         """Read the inputs and expected outputs as this model's tensors."""

@@ -11,6 +11,7 @@ from microbench.image.recipe import BuildError
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.model.graph import Model, Tensors
+from microbench.model.trouble import cures_for
 from microbench.results.metrics import METRICS
 from microbench.results.schema import BoardInfo, Limit, ModelInfo, ResultWarning, Run, Status, Time
 from microbench.running.case import Case, Program
@@ -21,6 +22,7 @@ from microbench.running.status import diagnose, log_lines
 from microbench.text import without_folders
 from microbench.wire.protocol import Counter
 
+_MAY_HAVE_A_CURE = ("wrong_output", "unsupported", "fault", "error")
 _COUNTERS: dict[int, str] = {
     Counter.DWT: "dwt",
     Counter.SYSTICK: "systick",
@@ -81,6 +83,8 @@ def model_info(model: Model) -> ModelInfo:
 
 
 def _bare_run(case: Case, status: Status, reason: str | None) -> Run:
+    if reason and status in _MAY_HAVE_A_CURE:
+        reason = " ".join([reason, *cures_for(case.model, status, reason)])
     board = case.board
     emulator = qemu_version() if board.is_emulated else None
     return Run(

@@ -34,7 +34,8 @@ class Workloads:
 
     def given(self, case: Case) -> Given:
         options = case.options
-        key = (id(options.input), id(options.expected), options.seed, options.atol, options.rtol)
+        data = (id(options.input), id(options.expected))
+        key = (case.model.sha256, *data, options.seed, options.atol, options.rtol)
         return self._once(key, lambda: options.given_for(case.model))
 
     def of(self, case: Case) -> Workload:

@@ -52,7 +52,7 @@ class Plan:
             skipped = warnings.format_(name, model.format, column.formats[0])
             return warnings.about_model(skipped, model_info(model))
         options = self.options_for(model.name, name, column.board.name)
-        return Case(model, column.board, column.entrant, options)
+        return Case(options.model_for(model), column.board, column.entrant, options)
 
 
 def plan_columns(
@@ -87,7 +87,7 @@ def _columns(board: Board, selection: Selection) -> Iterator[Column]:
 def check_data_suits(models: Iterable[Model], options: Options) -> None:
     """Refuse, before anything runs, inputs or expected outputs that do not suit every model."""
     signatures = set()
-    for model in models:
+    for model in map(options.model_for, models):
         given = options.given_for(model)
         tensors = (
             *(model.inputs if given.inputs else ()),

@@ -12,6 +12,8 @@ from msgspec import structs
 from microbench import cache_upkeep, host_worker, log, processes
 from microbench.board.qemu import reusing_emulators
 from microbench.model.graph import Model
+from microbench.model.shapes import open_shape, with_open_axes
+from microbench.results import warnings
 from microbench.results.schema import ResultWarning
 from microbench.running.case import Case
 from microbench.running.journal import Journal
@@ -121,6 +123,10 @@ class _Scheduler:
         run = structs.replace(
             run, expected=is_excused or (run.status != "ok" and self._plan.expects(run))
         )
+        if unset := with_open_axes(case.model):
+            warning = warnings.open_axes((each.short_name, open_shape(each)) for each in unset)
+            said = warnings.about_model(warning, run.model, run.board.name)
+            outcome = replace(outcome, warnings=(*outcome.warnings, said))
         return replace(outcome, run=run, outputs=outcome.outputs if execution.keeps_outputs else ())
 
     def _announce(self, text: str) -> None:

@@ -69,6 +69,7 @@ class Budget(Rule, frozen=True, kw_only=True):
 class OptionKeys(Struct, frozen=True, kw_only=True):
     """The options that shape a measurement, as a suite file writes them."""
 
+    shape: str | tuple[str, ...] | None = None
     input: str | None = None
     expected: str | None = None
     seed: Annotated[int, Meta(ge=0)] | None = None
@@ -243,13 +244,17 @@ class _Reader:
 
     def _check_data(self, suite: Suite, keys: Keys) -> None:
         """Each pair of data files must suit all the models that it is given to."""
-        served: dict[tuple[object, object], tuple[Options, dict[Path, None]]] = {}
+        served: dict[object, tuple[Options, dict[Path, None]]] = {}
         for path, runtime, board in product(suite.models, keys.runtimes, keys.boards):
             options = suite.options_for(path.name, runtime, board)
-            if options.input is not None or options.expected is not None:
-                served.setdefault((options.input, options.expected), (options, {}))[1][path] = None
+            if options.shape or options.input is not None or options.expected is not None:
+                served.setdefault((options.shape, options.input, options.expected), (options, {}))[
+                    1
+                ][path] = None
         for options, paths in served.values():
-            with self._checking("input" if options.input is not None else "expected"):
+            with self._checking(
+                "input" if options.input else "expected" if options.expected else "shape"
+            ):
                 check_data_suits(map(load_model, paths), options)
 
     def _models(self, patterns: tuple[str, ...]) -> tuple[Path, ...]:

@@ -13,14 +13,13 @@ from microbench.image.toolchain import Libc, find_toolchain
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model, ModelFormat
 from microbench.results.schema import BuildInfo, RuntimeKind
-from microbench.runtimes.libraries.archives import inspect_archives
+from microbench.runtimes.libraries.archives import OBJECT_SUFFIXES, inspect_archives
 from microbench.runtimes.libraries.fit import idle_features_warning, no_fit
 from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
 from microbench.settings import Entry
 
 _ADAPTER_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 _SOURCE_SUFFIXES = (*_ADAPTER_SUFFIXES, ".s")
-_OBJECT_SUFFIXES = (".o", ".obj")
 
 
 class CustomEntry(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,12 +50,12 @@ class OwnAdapter(Plugin):
         adapter, *others = _existing(entry, (custom.adapter, *custom.sources))
         includes, archives = _existing(entry, custom.includes), _existing(entry, custom.libraries)
         for path in others:
-            if path.suffix.lower() not in _SOURCE_SUFFIXES + _OBJECT_SUFFIXES:
+            if path.suffix.lower() not in _SOURCE_SUFFIXES + OBJECT_SUFFIXES:
                 raise MicrobenchError(
                     f"{path} is not C, C++, assembly or an object",
                     f"move an archive to `libraries`, or correct {entry}",
                 )
-        objects = tuple(path for path in others if path.suffix.lower() in _OBJECT_SUFFIXES)
+        objects = tuple(path for path in others if path.suffix.lower() in OBJECT_SUFFIXES)
 
         def recipe(model: Model) -> Recipe:
             return Recipe(

@@ -1,10 +1,12 @@
 """luci-interpreter, the runtime of Samsung ONE's onert-micro 0.1 to 1.0."""
 
+from dataclasses import replace
+
 from microbench.image.recipe import BuildError, Recipe, Source
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
-from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin
+from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin, application_source
 from microbench.runtimes.one_kernels import (
     KERNEL_PATTERN,
     pal_folder,
@@ -82,6 +84,9 @@ class LuciInterpreter(LibraryPlugin):
             "libluci_interpreter_micro_memory_manager.a",
             "libluci_micro_circle_reader.a",
         ),
+        symbol="16luci_interpreter11Interpreter9interpret",
+        own_symbols=r"luci_interpreter|^arm_",
+        source="Interpreter",
     )
     formats = ("tflite", "circle")
 
@@ -90,6 +95,11 @@ class LuciInterpreter(LibraryPlugin):
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
         return _recipe(build, model)
+
+    def application(self, build: LibraryBuild, model: Model) -> Recipe:
+        recipe = _recipe(build, model)
+        code = application_source("luci_interpreter.cc", input_count=len(model.inputs))
+        return replace(recipe, sources=(code, recipe.sources[-1]), wrapped_symbols=())
 
 
 PLUGIN = LuciInterpreter()

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from microbench.image.recipe import Source
-from microbench.model.graph import Model
-from microbench.runtimes.libraries.discovery import cmake_setting
+from microbench.model.facts import missing_kernels
+from microbench.model.graph import Model, Operator
 from microbench.runtimes.libraries.layout import LibraryBuild
-from microbench.runtimes.libraries.plugin import missing_kernel
+from microbench.runtimes.libraries.records import cmake_setting
 
 KERNEL_PATTERN = r"(kernels|execute|import|cmsis)\w*\.a\((?!OM|KernelBuilder)"
 
@@ -54,17 +54,24 @@ def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> Kernels:
             name = symbol[match.end() : match.start(2) + int(match[1])]
             symbols[match[3], name] = symbol
 
-    used = set()
-    for operator in model.operators():
-        name = names.get((operator.op, operator.is_custom), "")
-        if symbols.get(("execute", name)) not in build.library.defined:
-            raise missing_kernel(operator)
-        used.add(name)
+    def name_of(operator: Operator) -> str:
+        return str(names.get((operator.op, operator.is_custom), ""))
 
-    stubs = "#include <stdlib.h>\nvoid mb_left_out(void) { abort(); }\n" + "".join(
-        f'void {symbol}(void) __attribute__((weak, alias("mb_left_out")));\n'
-        for (_, name), symbol in symbols.items()
-        if name not in used
+    defined = build.library.defined
+    if missing := [
+        op for op in model.operators() if symbols.get(("execute", name_of(op))) not in defined
+    ]:
+        raise missing_kernels(missing)
+    used = set(map(name_of, model.operators()))
+
+    stubs = (
+        "/* Stands in for the unused kernels, so that they are not linked. */\n"
+        "#include <stdlib.h>\nvoid mb_left_out(void) { abort(); }\n"
+        + "".join(
+            f'void {symbol}(void) __attribute__((weak, alias("mb_left_out")));\n'
+            for (_, name), symbol in symbols.items()
+            if name not in used
+        )
     )
 
     def needed(phase: str) -> tuple[str, ...]:

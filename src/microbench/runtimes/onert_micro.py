@@ -1,6 +1,8 @@
 """Samsung ONE's onert-micro, 2.0 and later."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
 
 from microbench.image.recipe import Recipe, Source
 from microbench.model.circle import as_circle
@@ -8,7 +10,7 @@ from microbench.model.graph import Model
 from microbench.results.schema import ResultWarning
 from microbench.results.warnings import iostream_replaced
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
-from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin
+from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin, application_source
 from microbench.runtimes.one_kernels import (
     KERNEL_PATTERN,
     pal_folder,
@@ -19,6 +21,11 @@ from microbench.runtimes.one_kernels import (
 _IOSTREAM_STAND_IN = ADAPTER_SOURCES / "iostream_to_log.c"
 # Printing to a stream. File streams serve training alone, and never reach an image.
 _IOSTREAM_SYMBOL = re.compile(r"_ZNSo(?!5write)|_ZSt\w*ostream|_ZSt4c(err|out)|_ZNSt8ios_base4Init")
+
+
+_QUIET_LOG = """
+/* Define this yourself to see the runtime's errors. */
+__attribute__((weak)) void model_log(const char *text) { (void)text; }"""
 
 
 def _replaces_iostream(build: LibraryBuild) -> bool:
@@ -35,9 +42,12 @@ def _wrappers(symbols: tuple[str, ...], hook: str) -> str:
     )
 
 
+def _pal(build: LibraryBuild) -> Path:
+    return build.root / "onert-micro/onert-micro/include/pal"
+
+
 def _recipe(build: LibraryBuild, model: Model) -> Recipe:
-    include = build.root / "onert-micro/onert-micro/include"
-    kernels = select_kernels(build, include / "pal", model)
+    include, kernels = _pal(build).parent, select_kernels(build, _pal(build), model)
     hooks = (
         "#if MB_TRACE\ntypedef int kernel(const void *args);\n"
         + _wrappers(kernels.configure, "mb_traced_configure")
@@ -71,6 +81,9 @@ class OnertMicro(LibraryPlugin):
             f"libonert_micro_{part}.a"
             for part in ("interpreter", "core", "import", "execute", "optimize")
         ),
+        symbol="11onert_micro13OMInterpreter11importModel",
+        own_symbols=r"onert_micro|^arm_",
+        source="OMInterpreter",
     )
     formats = ("tflite", "circle")
 
@@ -79,6 +92,19 @@ class OnertMicro(LibraryPlugin):
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
         return _recipe(build, model)
+
+    def application(self, build: LibraryBuild, model: Model) -> Recipe:
+        recipe = _recipe(build, model)
+        sources = [
+            application_source("onert_micro.cc"),
+            select_kernels(build, _pal(build), model).stubs,
+        ]
+        if _replaces_iostream(build):
+            text = _IOSTREAM_STAND_IN.read_text().replace(
+                '#include "microbench_adapter.h"', _QUIET_LOG
+            )
+            sources.append(Source("iostream_to_log.c", text.replace("mb_log_error", "model_log")))
+        return replace(recipe, sources=tuple(sources), wrapped_symbols=())
 
 
 PLUGIN = OnertMicro()

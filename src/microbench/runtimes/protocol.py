@@ -37,6 +37,8 @@ class Runtime:
     recipe: Callable[[Model], Recipe]
     """It may generate code on the host. It raises UnsupportedError for a model that it refuses."""
     warnings: tuple[ResultWarning, ...] = ()
+    application: Callable[[Model], Recipe] | None = None
+    """For `scaffold`: sources that define the functions of model.h, with no harness."""
 
     @property
     def info(self) -> RuntimeInfo:

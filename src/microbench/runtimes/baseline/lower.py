@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from microbench.errors import UnsupportedError
+from microbench.model.facts import missing_kernels
 from microbench.model.graph import NUMPY_TYPES, Model, Operator, Tensor
 from microbench.runtimes.baseline.node import Node, Value
 from microbench.runtimes.baseline.operators import LOWERINGS
@@ -15,9 +16,8 @@ MOST_OPERANDS = 100_000
 
 def lower(model: Model) -> Schedule:
     graph = model.main
-    for operator in graph.operators:
-        if operator.is_custom or operator.op not in LOWERINGS:
-            raise UnsupportedError(f"baseline has no kernel for {operator}")
+    if missing := [each for each in graph.operators if each.is_custom or each.op not in LOWERINGS]:
+        raise missing_kernels(missing, owner="baseline")
     operands = len(graph.outputs) + sum(len(operator.inputs) for operator in graph.operators)
     if operands > MOST_OPERANDS:
         raise UnsupportedError(f"baseline takes {MOST_OPERANDS:,} operands, not {operands:,}")

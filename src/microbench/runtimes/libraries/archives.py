@@ -12,6 +12,7 @@ from microbench import cache, processes
 from microbench.board import cores
 from microbench.board.cores import Core, FloatAbi
 from microbench.errors import MicrobenchError
+from microbench.image.compiler import first_error
 from microbench.image.toolchain import Toolchain
 from microbench.results.schema import BuildInfo
 
@@ -24,6 +25,7 @@ _ARCHITECTURES = {
     "v8-M.mainline": (cores.THUMB2, cores.V8),
     "v8.1-M.mainline": (cores.THUMB2, cores.V8, cores.V8_1),
 }
+OBJECT_SUFFIXES = (".o", ".obj")
 _GOALS = {"Speed": "speed", "Size": "size", "Debug": "debugging"}
 
 
@@ -40,6 +42,8 @@ class Library(msgspec.Struct, frozen=True):
     undefined: frozenset[str]
     """Every symbol that some member refers to and does not itself define."""
     checksums: dict[str, str]
+    has_int_enums: bool
+    """GCC for bare metal makes an enum as small as it can, and Clang makes it an int."""
 
     @property
     def has_asserts(self) -> bool:
@@ -69,10 +73,39 @@ class Library(msgspec.Struct, frozen=True):
         return any(text in symbol for symbol in self.defined)
 
 
+def as_archives(toolchain: Toolchain, parts: Sequence[Path]) -> tuple[Path, ...]:
+    """Pack each folder of objects and each thin archive, so that only what is used is linked."""
+    return tuple(_packed(toolchain, part) for part in parts)
+
+
+def _packed(toolchain: Toolchain, part: Path) -> Path:
+    if part.is_dir():
+        objects = sorted(path for path in part.rglob("*") if path.suffix in OBJECT_SUFFIXES)
+    elif _is_thin(part):  # it only names its objects, which can change without it
+        listing = processes.run([toolchain.tool("ar"), "t", part]).stdout
+        objects = [part.parent / line for line in listing.splitlines()]
+    else:
+        return part
+
+    def pack(archive: Path) -> None:
+        done = processes.run([toolchain.tool("ar"), "qcsD", archive, *objects])
+        if done.returncode != 0 or not objects:
+            why = first_error(done.stderr) if objects else "there are none"
+            raise MicrobenchError(f"Cannot read the objects of {part} ({why})", "build it again")
+
+    folder = cache.entry(".named", [(path, cache.fingerprint(path)) for path in objects])
+    return cache.file(folder / f"{part.name.removesuffix('.a')}.a", pack)
+
+
+def _is_thin(archive: Path) -> bool:
+    with archive.open("rb") as file:
+        return file.read(8) == b"!<thin>\n"
+
+
 def inspect_archives(toolchain: Toolchain, archives: Sequence[Path]) -> Library:
     key = [(archive, cache.fingerprint(archive)) for archive in archives]
     encoded = cache.remembered(
-        lambda: msgspec.json.encode(_inspect(toolchain, archives)), "library", key
+        lambda: msgspec.json.encode(_inspect(toolchain, archives)), "library", 2, key
     )
     return msgspec.json.decode(encoded, type=Library)
 
@@ -82,6 +115,7 @@ def _inspect(toolchain: Toolchain, archives: Sequence[Path]) -> Library:
     compilers: Counter[str] = Counter()
     for archive in archives:
         done = processes.run([toolchain.tool("readelf"), "-h", "-A", "-p", ".comment", archive])
+        _check_machine_code(archive, done.stderr)
         if "Machine:" not in done.stdout or "Error:" in done.stderr:
             raise MicrobenchError(f"{archive} is not a whole static library", "build it again")
         for text in done.stdout.split("ELF Header:")[1:]:
@@ -92,6 +126,13 @@ def _inspect(toolchain: Toolchain, archives: Sequence[Path]) -> Library:
         clang = re.findall(r"clang version (\d[\d.]*)", done.stdout)
         compilers.update([f"GCC {v}" for v in gcc] + [f"Clang {v}" for v in clang])
 
+    enums = {tags.get("Tag_ABI_enum_size") for tags in members}
+    if {"small", "int"} <= enums:
+        raise MicrobenchError(
+            f"The objects of {archives[0]} differ in the size of an enum, so they disagree on the "
+            "layout of their structures",
+            "build them all with, or all without, -fshort-enums",
+        )
     features = frozenset(feature for tags in members for feature in _features(tags))
     is_hard = any(tags.get("Tag_ABI_VFP_args") == "VFP registers" for tags in members)
     goals = (tags.get("Tag_ABI_optimization_goals", "").rpartition(" ")[2] for tags in members)
@@ -105,7 +146,16 @@ def _inspect(toolchain: Toolchain, archives: Sequence[Path]) -> Library:
         defined=frozenset(name for name, kind in symbols if kind not in "Uwv"),
         undefined=frozenset(name for name, kind in symbols if kind == "U"),
         checksums={a.name: hashlib.sha256(a.read_bytes()).hexdigest() for a in archives},
+        has_int_enums="int" in enums,
     )
+
+
+def _check_machine_code(archive: Path, readelf_said: str) -> None:
+    if "LLVM bitcode" in readelf_said or b"__gnu_lto_slim" in archive.read_bytes():
+        raise MicrobenchError(
+            f"{archive} was built with -flto, and holds no machine code to measure",
+            "build it without -flto or, with GCC, add -ffat-lto-objects",
+        )
 
 
 def _commonest(counts: Counter[str]) -> str | None:

@@ -1,6 +1,6 @@
-"""How a runtime's builds lie on disk, and one build as it was found."""
+"""How a runtime's builds are recognised, and one build as it was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from microbench.runtimes.libraries.archives import Library
@@ -10,9 +10,15 @@ from microbench.runtimes.libraries.archives import Library
 class Layout:
     name: str
     header: str
-    """A file that marks the checkout's root, relative to it."""
+    """A file that marks the root of its headers, relative to that root."""
     archives: tuple[str, ...]
-    """The libraries of one build. The first marks where a build is."""
+    """The libraries that its own build makes. The first holds `symbol`."""
+    symbol: str
+    """Part of a mangled name that only this runtime defines."""
+    own_symbols: str
+    """Matches the symbols that its other archives may define, and no platform's."""
+    source: str
+    """The stem of the file that defines `symbol`, to look up in compile_commands.json."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +26,17 @@ class LibraryBuild:
     """One build of a third-party runtime."""
 
     root: Path
-    """The checkout, which holds the headers."""
+    """The folder of its headers."""
     folder: Path
-    """The folder that holds this build's archives and no other build's."""
+    """What sets it apart from other builds: its folder, or else its main archive."""
+    parts: tuple[Path, ...]
+    """Its archives and folders of objects, as the user has them."""
     archives: tuple[Path, ...]
+    """The same, with each folder packed as an archive."""
     library: Library
     revision: str | None
+    defines: tuple[str, ...] = ()
+    """From compile_commands.json, as are `includes`."""
+    includes: tuple[Path, ...] = ()
+    own_operators: dict[str, Path] = field(default_factory=dict)
+    """The user's source for each custom operator, by its name in a model."""

@@ -2,15 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from microbench.board.catalogue import Board
-from microbench.errors import UnsupportedError
+from microbench.errors import MicrobenchError
 from microbench.files import FIRMWARE
-from microbench.image.build import WARNINGS_AS_ERRORS, Target
-from microbench.image.recipe import Recipe
+from microbench.image.build import WARNINGS_AS_ERRORS, Target, build_image
+from microbench.image.recipe import BuildError, Recipe, Source
+from microbench.image.toolchain import Toolchain
+from microbench.log import logger
 from microbench.model.circle import as_circle
-from microbench.model.graph import Model, Operator
+from microbench.model.graph import Model
+from microbench.model.load import load_model
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning
 from microbench.runtimes.libraries import registry
@@ -18,6 +22,7 @@ from microbench.runtimes.libraries.fit import closest_builds, idle_features_warn
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
 from microbench.settings import Entry
+from microbench.templates import render_scaffold
 
 ADAPTER_SOURCES = FIRMWARE / "adapters"
 
@@ -27,9 +32,13 @@ _CPP_FLAGS = ("-fno-exceptions", "-fno-threadsafe-statics")
 class LibraryPlugin(Plugin):
     layout: Layout
     uses_arena = False
+    takes_own_operators = False
 
     @abstractmethod
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe: ...
+
+    @abstractmethod
+    def application(self, build: LibraryBuild, model: Model) -> Recipe: ...
 
     def flags(self, build: LibraryBuild) -> tuple[str, ...]:
         """What the adapter must be compiled with, to match the library."""
@@ -43,25 +52,57 @@ class LibraryPlugin(Plugin):
         assert entry is not None, "it offers no ready names"
         registered = registry.load(self.layout, entry)
         build, *rivals = closest_builds(name, registered.builds, board)
-        library = build.library
+        if build.own_operators and not self.takes_own_operators:
+            raise MicrobenchError(f"{self.name} takes no `operators`", f"correct {entry}")
+        library, toolchain = build.library, registered.toolchain_for(self.layout, build)
         raised = [*idle_features_warning(name, board, library), *self.notes(name, build)]
         if rivals:
             kernels, asserts = str(library.info.kernels), library.has_asserts
             raised.append(
                 warnings.several_builds(name, len(rivals) + 1, board.name, kernels, asserts)
             )
-        no_asserts = () if library.has_asserts else ("-DNDEBUG",)
-        flags = ("-Os", *WARNINGS_AS_ERRORS, *_CPP_FLAGS, *no_asserts, *self.flags(build))
+        if library.compiler and toolchain.version not in library.compiler.split(" and "):
+            raised.append(warnings.other_toolchain(name, library.compiler, toolchain.version))
         return Runtime(
             name=name,
             version=build.revision,
             kind=self.kind,
             formats=self.formats,
             build=library.info,
-            target=Target(board, registered.toolchain, library.float_abi, self.name, flags),
+            target=self._target(build, board, toolchain),
             recipe=partial(self.recipe, build),
             warnings=tuple(raised),
+            application=partial(self.application, build),
         )
+
+    def _target(self, build: LibraryBuild, board: Board, toolchain: Toolchain) -> Target:
+        library = build.library
+        flags = (
+            *("-Os", *WARNINGS_AS_ERRORS, *_CPP_FLAGS),
+            *(() if library.has_asserts else ("-DNDEBUG",)),
+            *(("-fno-short-enums",) if library.has_int_enums else ()),
+            *(define for define in build.defines if define != "-DNDEBUG"),
+            *self.flags(build),
+        )
+        return Target(board, toolchain, library.float_abi, self.name, flags)
+
+    def prove(self, build: LibraryBuild, boards: list[Board], toolchain: Toolchain) -> None:
+        """Compile the adapter and link an image, or raise an error that says what is missing."""
+        board = next((each for each in boards if build.library.fits(each.core)), None)
+        if board is None or not build.library.mentions(self.layout.symbol):
+            why = "No known board can execute it" if board is None else "It lacks the interpreter"
+            logger.info("%s was not tried. %s.", build.folder, why)
+            return
+        model, target = load_model("sine_int8.tflite"), self._target(build, board, toolchain)
+        if not any("fullyconnected" in s.lower() for s in build.library.defined):
+            model = replace(model, subgraphs=(replace(model.main, operators=()),))  # it is trimmed
+        try:
+            build_image(target, self.recipe(build, model), model, traced=False)
+        except BuildError as error:
+            raise MicrobenchError(
+                f"{build.folder} was not registered. {error.message}",
+                "name the folders that hold its headers and its other archives too",
+            ) from None
 
     def builds(self, entry: Entry, boards: list[Board]) -> tuple[BuildListing, ...]:
         return tuple(
@@ -79,5 +120,5 @@ class LibraryPlugin(Plugin):
         yield Recipe(data, (), uses_arena=self.uses_arena)
 
 
-def missing_kernel(operator: Operator) -> UnsupportedError:
-    return UnsupportedError(f"The library has no kernel for {operator}")
+def application_source(template: str, **values: object) -> Source:
+    return Source("model.cc", render_scaffold(template, **values))

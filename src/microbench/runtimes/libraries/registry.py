@@ -1,8 +1,9 @@
 """The third-party builds that a user has registered in the settings."""
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 
@@ -10,18 +11,23 @@ from microbench import settings
 from microbench.errors import MicrobenchError
 from microbench.files import digest
 from microbench.image.toolchain import Libc, Toolchain, find_toolchain
-from microbench.runtimes.libraries.archives import Library, inspect_archives
-from microbench.runtimes.libraries.discovery import archives_in, discover, git_revision
+from microbench.runtimes.libraries.archives import Library
+from microbench.runtimes.libraries.discovery import assemble, usual_archives
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
+from microbench.runtimes.libraries.records import cmake_setting, compile_command, git_revision
 from microbench.settings import Entry
+
+_DOWNLOADED_TOOLCHAIN = "tensorflow/lite/micro/tools/make/downloads/gcc_embedded"
 
 
 class _BuildEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     root: str
     folder: str
+    parts: tuple[str, ...] = ()
+    """Left out for the archives of the runtime's own build, which are found by name."""
     revision: str | None = None
     checksum: str | None = None
-    """Of the archives that `revision` describes. The checkout may since have moved on."""
+    """A digest of the archives that `revision` describes. The checkout may since have moved on."""
 
 
 class _RuntimeEntry(msgspec.Struct, frozen=True):
@@ -29,12 +35,33 @@ class _RuntimeEntry(msgspec.Struct, frozen=True):
     builds: tuple[_BuildEntry, ...]
     toolchain: str | None = None
     libc: Libc = "newlib-nano"
+    operators: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
 class Registered:
     toolchain: Toolchain
+    """The one in the settings, or else the one on PATH."""
+    is_toolchain_chosen: bool
     builds: tuple[LibraryBuild, ...]
+
+    def toolchain_for(self, layout: Layout, build: LibraryBuild) -> Toolchain:
+        """The toolchain that made the build, if it can be found and the user has named none."""
+        if self.is_toolchain_chosen or build.library.compiler in (None, self.toolchain.version):
+            return self.toolchain
+        compilers = (
+            compile_command(build.folder, layout.source).compiler,
+            cmake_setting(build.folder, "CMAKE_CXX_COMPILER"),
+        )
+        for folder in (
+            *(each.parent for each in compilers if each),
+            build.root / _DOWNLOADED_TOOLCHAIN,
+        ):
+            with contextlib.suppress(MicrobenchError):
+                found = find_toolchain(folder, self.toolchain.libc)
+                if found.version == build.library.compiler:
+                    return found
+        return self.toolchain
 
 
 def load(layout: Layout, entry: Entry) -> Registered:
@@ -44,65 +71,68 @@ def load(layout: Layout, entry: Entry) -> Registered:
     )
     if not stored.builds:
         raise MicrobenchError(f"There are no builds in {entry}", "add one, or remove the entry")
+    operators = {name: entry.path(file) for name, file in stored.operators.items()}
     builds = []
-    for build in stored.builds:
-        root, folder = entry.path(build.root), entry.path(build.folder)
-        if not _is_present(layout, root, folder):
+    for each in stored.builds:
+        root, folder = entry.path(each.root), entry.path(each.folder)
+        if not _is_present(layout, entry, msgspec.structs.asdict(each)):
             raise MicrobenchError(
                 f"The {entry.name} build registered at {folder} has moved or lost its headers",
                 f"run `microbench runtime add {layout.name} FOLDER --name {entry.name}` with its "
                 f"new place, or `microbench runtime remove {entry.name}`",
             )
-        archives = archives_in(layout, folder)
-        library = inspect_archives(toolchain, archives)
-        is_as_registered = build.checksum == _checksum(library)
-        revision = build.revision if is_as_registered else git_revision(root)
-        builds.append(LibraryBuild(root, folder, archives, library, revision))
-    return Registered(toolchain, tuple(builds))
+        parts = tuple(map(entry.path, each.parts)) or usual_archives(layout, folder)
+        build = assemble(layout, root, folder, parts, toolchain)
+        revision = (
+            each.revision if each.checksum == _checksum(build.library) else git_revision(root)
+        )
+        builds.append(replace(build, revision=revision, own_operators=operators))
+    return Registered(toolchain, stored.toolchain is not None, tuple(builds))
 
 
 def add(
     layout: Layout,
-    folders: Sequence[Path],
     name: str,
-    toolchain: Path | None,
-    libc: Libc | None,
-    others: Sequence[Layout],
+    found: Sequence[LibraryBuild],
+    revision: str | None,
+    keys: dict[str, str],
 ) -> None:
-    """Join the builds found to those that the name holds. Builds that have vanished go."""
+    """Join the builds to those that the name holds, drop any that vanished, and set `keys`."""
     existing = settings.entries("runtimes").get(name)
-    if existing and existing.table.get("adapter") != layout.name:
-        raise MicrobenchError(f"'{name}' already names another runtime", "choose another --name")
-    if existing and not toolchain and "toolchain" in existing.table:
-        tools = find_toolchain(existing.path(existing.table["toolchain"]))
-    else:
-        tools = find_toolchain(toolchain)
-    found = discover(layout, folders, tools, others)
     file = existing.file if existing else settings.file_to_write()
-
     with settings.editing(file) as document:
         table = document.setdefault("runtimes", {}).setdefault(name, {"adapter": layout.name})
         entry = Entry("runtimes", name, table, file)
         builds = {
             entry.path(old["folder"]): dict(old)
             for old in table.get("builds", ())
-            if _is_present(layout, entry.path(old["root"]), entry.path(old["folder"]))
+            if _is_present(layout, entry, old)
         }
-        builds |= {build.folder: _as_table(build) for build in found}
-        table.update({"toolchain": str(toolchain)} if toolchain else {})
-        table.update({"libc": libc} if libc else {})
+        builds |= {build.folder: _as_table(layout, build, revision) for build in found}
+        table.update(keys)
         table["builds"] = list(builds.values())
 
 
-def _is_present(layout: Layout, root: Path, folder: Path) -> bool:
-    return (root / layout.header).is_file() and any(folder.rglob(layout.archives[0]))
+def _is_present(layout: Layout, entry: Entry, table: dict[str, Any]) -> bool:
+    parts = [entry.path(part) for part in table.get("parts", ())]
+    usual = entry.path(table["folder"]).rglob(layout.archives[0])
+    has_code = all(part.exists() for part in parts) if parts else any(usual)
+    return has_code and (entry.path(table["root"]) / layout.header).is_file()
 
 
 def _checksum(library: Library) -> str:
     return digest(library.checksums)[:16]
 
 
-def _as_table(build: LibraryBuild) -> dict[str, str]:
-    revision = {"revision": build.revision} if build.revision else {}
-    paths = {"root": str(build.root), "folder": str(build.folder)}
-    return paths | revision | {"checksum": _checksum(build.library)}
+def _as_table(layout: Layout, build: LibraryBuild, revision: str | None) -> dict[str, object]:
+    is_usual = build.parts[0].name == layout.archives[0]
+    table = {
+        "root": str(build.root),
+        "folder": str(build.folder),
+        "parts": None
+        if is_usual and build.parts == usual_archives(layout, build.folder)
+        else [*map(str, build.parts)],
+        "revision": revision or git_revision(build.root),
+        "checksum": _checksum(build.library),
+    }
+    return {key: value for key, value in table.items() if value}
