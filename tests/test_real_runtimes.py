@@ -148,9 +148,9 @@ def test_the_libraries_of_arduino_and_the_pico(compare, real_runtimes, shared_mo
     assert len(run["operators"]) == run["check"]["operators_checked"] == 13
     assert run["runtime"]["build"]["kernels"] == "CMSIS-NN"
     assert ("second_core" in codes(result)) == (name == "tf-micro-pico")
-    hybrid = shared_model("converter/dense_dynamic_range.tflite")
-    (refused,) = compare(hybrid, "--board", "qemu-m4", *real_runtimes(name), status=1)["runs"]
-    assert "Hybrid models are not supported" in refused["reason"]  # its log reaches the host
+    halves = shared_model("converter/dense_float16_weights.tflite")
+    (refused,) = compare(halves, "--board", "qemu-m4", *real_runtimes(name), status=1)["runs"]
+    assert any("DEQUANTIZE" in line for line in refused["log"])
 
 
 def test_only_the_kernels_of_the_models_types_are_linked(compare, real_runtimes, shared_model):

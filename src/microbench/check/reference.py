@@ -57,6 +57,17 @@ class Reference:
         return self._kernels[piece, of_magnitudes]
 
     def new_kernel(self, piece: Piece, of_magnitudes: bool = False) -> Kernel:
+        """It loads on its first inputs, since the file's shapes are stale behind an open batch."""
+        loaded: list[Kernel] = []
+
+        def run(inputs: Sequence[Array]) -> Tensors:
+            if not loaded:
+                loaded.append(self._load(piece, of_magnitudes, inputs))
+            return loaded[0](inputs)
+
+        return run
+
+    def _load(self, piece: Piece, of_magnitudes: bool, first: Sequence[Array]) -> Kernel:
         if self.refusal is not None:
             return _refusing(self.refusal)
         try:
@@ -64,7 +75,7 @@ class Reference:
             if piece.is_stateful:
                 self._files[piece] = data
             try:
-                return _litert_kernel(data)
+                return _litert_kernel(data, first)
             except (ValueError, RuntimeError):
                 if kernel := _wheel_kernel(self.model, piece, data):
                     self._from_wheel[piece.operator.op if piece.operator else "the graph"] = None
@@ -81,7 +92,7 @@ def _refusing(reason: str) -> Kernel:
     return refuse
 
 
-def _litert_kernel(data: bytes) -> Kernel:
+def _litert_kernel(data: bytes, first: Sequence[Array]) -> Kernel:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     interpreter = Interpreter(
@@ -89,19 +100,24 @@ def _litert_kernel(data: bytes) -> Kernel:
         experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
         experimental_preserve_all_tensors=True,
     )
-    interpreter.allocate_tensors()
-    shapes = {each["index"]: tuple(each["shape"]) for each in interpreter.get_input_details()}
+    indices = [each["index"] for each in interpreter.get_input_details()]
     outputs = [each["index"] for each in interpreter.get_output_details()]
+    allocated: list[tuple[int, ...]] = []
+
+    def allocate(inputs: Sequence[Array]) -> None:
+        allocated.clear()
+        for index, array in zip(indices, inputs, strict=True):
+            interpreter.resize_tensor_input(index, array.shape)
+        interpreter.allocate_tensors()
+        allocated.extend(array.shape for array in inputs)
+
+    allocate(first)
 
     def run(inputs: Sequence[Array]) -> Tensors:
         try:
-            given = dict(zip(shapes, inputs, strict=True))
-            for index, array in given.items():
-                if shapes[index] != array.shape:  # the file's shapes can be stale behind a WHILE
-                    interpreter.resize_tensor_input(index, array.shape)
-                    interpreter.allocate_tensors()
-                    shapes[index] = array.shape
-            for index, array in given.items():
+            if allocated != [array.shape for array in inputs]:
+                allocate(inputs)
+            for index, array in zip(indices, inputs, strict=True):
                 interpreter.set_tensor(index, array)
             interpreter.invoke()
             return tuple(np.asarray(interpreter.get_tensor(index)) for index in outputs)

@@ -76,7 +76,7 @@ def _described(role: str, index: int, tensor: Tensor, values: Array) -> dict[str
         "count": tensor.elements,
         "scale": _literal(np.float32(quantization.scales[0])) if quantization else None,
         "zero_point": quantization.zero_points[0] if quantization else None,
-        "values": _rows(map(_literal, values.flat)),
+        "literals": _rows(map(_literal, values.flat)),
         "slack": f"{1e-6 + _FLOAT_SLACK * largest:.1e}f" if is_float else None,
     }
 

@@ -58,7 +58,7 @@ def _is_per_channel_dense(model: Model, operator: Operator) -> bool:
 _IN_OPERATORS: dict[str, tuple[Callable[[Model, Operator], bool], str, str]] = {
     "dynamic_range": (
         is_hybrid,
-        "Dynamic-range weights (int8 under float activations), which tf-micro refuses",
+        "Dynamic-range weights (int8 under float activations), which tf-micro cannot run",
         "Set converter.representative_dataset to quantize fully, or drop converter.optimizations.",
     ),
     "float16": (

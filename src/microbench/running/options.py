@@ -79,6 +79,8 @@ class Options:
 
     @property
     def without_data(self) -> dict[str, object]:
-        """The options by name, except the two that name files or hold arrays."""
-        names = (each.name for each in fields(self) if each.name not in ("input", "expected"))
+        """The options by name, except those that the model and the data themselves show."""
+        names = (
+            each.name for each in fields(self) if each.name not in ("shape", "input", "expected")
+        )
         return {name: getattr(self, name) for name in names}
