@@ -9,12 +9,12 @@ import pytest
 from model_builder import ModelBuilder, dense_chain, read_model
 
 from microbench.model.load import load_model
-from microbench.runtimes.baseline import Program, generate
+from microbench.runtimes.baseline import GeneratedCode, generate
 from microbench.runtimes.baseline.arena_plan import plan_memory
 from microbench.runtimes.baseline.lower import lower
 
 
-def program_of(builder: ModelBuilder, *outputs: int) -> Program:
+def program_of(builder: ModelBuilder, *outputs: int) -> GeneratedCode:
     return generate(read_model(builder.build(outputs)))
 
 
@@ -58,7 +58,7 @@ def test_shared_weights_are_stored_once() -> None:
 
 
 def test_names_do_not_reach_the_source() -> None:
-    def program(name: str) -> Program:
+    def program(name: str) -> GeneratedCode:
         builder = ModelBuilder()
         source, output = builder.input((4,), name=name), builder.tensor((4,), name=name)
         return program_of(builder, builder.operator("TANH", [source], output))

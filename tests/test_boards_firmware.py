@@ -86,7 +86,7 @@ def test_images_link_within_the_memory_map(name):
         symbols = processes.run([tool("nm"), image.path]).stdout
         assert re.search(rf"{0x20000000 + ram:08x} . mb_ram_end", symbols)
     # Library code that the board's own file pulled in would count as the runtime's.
-    parts = built.plain.layout.flash_parts
+    parts = built.plain.footprint.flash_parts
     assert parts["libc"] == parts["soft float"] == 0
 
 

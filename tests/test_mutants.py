@@ -59,3 +59,14 @@ def test_a_runtime_that_does_not_do_the_inference_is_caught(compare, shows_tenso
     if shows_tensors:
         assert "what its last operator produced" in runs["previous_output"]["reason"]
         assert runs["reads_509_elements"]["check"]["first_wrong_operator"]["index"] == 0
+
+
+def test_a_remembered_answer_is_not_timed_as_an_inference(compare):
+    """With one sample the timed input repeats the warm-up's, so the old answer is right."""
+    data = image_classifier()
+    body = "if (MB_TRACE || n != 2) { infer(); memcpy(kept, out, OUT); } memcpy(out, kept, OUT);"
+    laboratory_for(data).add_around("remembers", body)
+    Path("sample.bin").write_bytes(bytes(read_model(data).inputs[0].size))
+    run = by_name(compare("model.tflite", "--input", "sample.bin", status=1))["remembers"]
+    assert run["status"] == "unverified"
+    assert "under half the work" in run["reason"]

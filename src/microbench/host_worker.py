@@ -50,7 +50,7 @@ class Worker:
         self._connection = Connection(ours.detach())
 
     def call(self, function: Callable[..., Answer], *arguments: object, timeout: float) -> Answer:
-        """Raises HostRunError if the function raises, crashes or takes too long."""
+        """Run a function in the worker. Raises HostRunError if it raises, crashes or hangs."""
         self._output.seek(0)
         self._output.truncate()
         try:

@@ -32,7 +32,7 @@ def choose_boards(names: Sequence[str], given: Connection, no_flash: bool) -> li
 
 
 def device_for(board: Board) -> Device:
-    """Raises MicrobenchError for a missing tool or probe, or a port that will not open."""
+    """The emulator or hardware that runs this board's images, once its tools are found."""
     if board.entry.qemu:
         qemu_version()
         memory = board.entry.shared_memory if "shared_line" in board.entry.defines else None

@@ -157,7 +157,10 @@ def _image(folder: Path, suffix: str) -> str:
 
 
 def _wait_for(command: list[str], folder: Path, log: Path) -> int | None:
-    """None if it took too long. A daemon that it starts would hold a pipe open, hence the file."""
+    """Run a command and return its exit status, or None if it took too long.
+
+    Its output goes to a file, since a daemon that it starts would hold a pipe open.
+    """
     deadline = time.monotonic() + TIMEOUT
     with (
         log.open("wb") as output,
@@ -171,5 +174,5 @@ def _wait_for(command: list[str], folder: Path, log: Path) -> int | None:
 
 
 def _quoted(line: str) -> str:
-    """Results get published, so an ssh login loses its user."""
+    """A tool's line as a result may quote it: without an ssh user, as results get published."""
     return '"' + re.sub(r"[\w.-]+@", "", line)[:200] + '"'

@@ -81,7 +81,7 @@ class Hardware:
             self.user_reset.run(elf)
 
     def _locks(self) -> list[FileLock]:
-        """One job may know the board by its probe and another by its port, so both are locked."""
+        """A lock for the probe and one for the port, since jobs may know the board by either."""
         is_url = "://" in self.port
         port = self.port.partition("://")[2].partition("?")[0] if is_url else None
         keys = [("probe", plain_serial(self.probe))] if self.probe else []
@@ -94,7 +94,7 @@ class Hardware:
 
 
 def connect(board: Board, flash: bool) -> Hardware:
-    """Raises MicrobenchError for a missing tool or probe, or a port that will not open."""
+    """The board as a device. A missing tool or probe, or a port that will not open, is an error."""
     given, folder = board.connection, board.folder or Path.cwd()
     is_built_in = flash and given.flash_command is None
     commands = f"{given.flash_command if flash else ''} {given.reset_command}"

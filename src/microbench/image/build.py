@@ -18,7 +18,7 @@ from microbench.board.cores import FloatAbi
 from microbench.errors import DoesNotFitError
 from microbench.files import FIRMWARE, digest
 from microbench.image.compiler import Compiled, compile_source, first_error, run_build_tool
-from microbench.image.linkmap import Layout, read_layout
+from microbench.image.linkmap import Footprint, read_footprint
 from microbench.image.recipe import BuildError, Recipe, Source
 from microbench.image.sections import NamedRam, named_ram, runtime_sections
 from microbench.image.toolchain import Toolchain
@@ -58,7 +58,7 @@ class Image:
     checksum: str
     """A digest of all that was linked."""
     model_checksum: int
-    layout: Layout = field(repr=False)
+    footprint: Footprint = field(repr=False)
     log: str = field(repr=False)
     """The commands that made it, and all that they printed."""
 
@@ -73,7 +73,7 @@ class Image:
 
 class _Linked(msgspec.Struct):
     checksum: str
-    layout: Layout
+    footprint: Footprint
     log: str
 
 
@@ -116,7 +116,7 @@ def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> I
                     cache.store(drafts / f"image{path.suffix}", path)
     linked = msgspec.json.decode(record.read_bytes(), type=_Linked)
     log = "".join(each.log for each in compiled) + linked.log
-    return Image(elf, linked.checksum, zlib.crc32(recipe.model), linked.layout, log)
+    return Image(elf, linked.checksum, zlib.crc32(recipe.model), linked.footprint, log)
 
 
 def file_digest(path: Path) -> str:
@@ -158,7 +158,7 @@ def _link(
     if done.returncode != 0:
         raise _link_error(done.stderr, log, target.board, recipe)
     return _Linked(
-        checksum, read_layout(link_map.read_text(errors="replace"), sections, recipe), log
+        checksum, read_footprint(link_map.read_text(errors="replace"), sections, recipe), log
     )
 
 

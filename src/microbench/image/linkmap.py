@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from microbench.image.recipe import Recipe
-from microbench.image.sections import Section
+from microbench.image.sections import ElfSection
 
 FlashPart = Literal["kernels", "runtime core", "libc", "libm", "soft float", "model", "harness"]
 
@@ -23,7 +23,7 @@ class Span(Struct, frozen=True, array_like=True):
     part: FlashPart
 
 
-class Layout(Struct, frozen=True):
+class Footprint(Struct, frozen=True):
     flash_runtime: int
     flash_model: int
     static_ram: int
@@ -31,7 +31,7 @@ class Layout(Struct, frozen=True):
     code: tuple[Span, ...]
 
 
-def read_layout(link_map: str, sections: list[Section], recipe: Recipe) -> Layout:
+def read_footprint(link_map: str, sections: list[ElfSection], recipe: Recipe) -> Footprint:
     """Divide the sections' bytes among the parts, by the files that the map says they came from."""
     spans: dict[str, list[Span]] = {}
     current: list[Span] = []
@@ -51,7 +51,7 @@ def read_layout(link_map: str, sections: list[Section], recipe: Recipe) -> Layou
         parts[span.part] += span.size
     flash = sum(section.size for section in in_flash)
     parts["runtime core"] += flash - parts.total()  # what the linker itself made
-    return Layout(
+    return Footprint(
         flash_runtime=flash - parts["model"],
         flash_model=len(recipe.model) + parts["model"],
         static_ram=sum(section.size for section in sections if section.is_in_ram),

@@ -14,7 +14,7 @@ _WRITABLE_IN_FLASH = (".text", ".got", ".init_array", ".ARM.extab")
 
 
 @dataclass(frozen=True)
-class Section:
+class ElfSection:
     name: str
     size: int
     is_in_flash: bool
@@ -46,7 +46,7 @@ class NamedRam:
         return script.replace("/* NAMED ZEROS */", statements(self.zeros, "(NOLOAD) :", "RAM"))
 
 
-def runtime_sections(elf: Path) -> list[Section]:
+def runtime_sections(elf: Path) -> list[ElfSection]:
     with elf.open("rb") as file:
         found = []
         for section in ELFFile(file).iter_sections():
@@ -57,11 +57,11 @@ def runtime_sections(elf: Path) -> list[Section]:
                     bool(flags & SH_FLAGS.SHF_WRITE) and name not in _WRITABLE_IN_FLASH
                 )
                 is_zero = is_in_ram and not section.data().strip(b"\0")
-                found.append(Section(name, section["sh_size"], is_stored, is_in_ram, is_zero))
+                found.append(ElfSection(name, section["sh_size"], is_stored, is_in_ram, is_zero))
         return found
 
 
-def named_ram(sections: list[Section]) -> NamedRam:
+def named_ram(sections: list[ElfSection]) -> NamedRam:
     named = [s for s in sections if s.is_in_ram and s.name not in _USUAL_RAM]
     return NamedRam(
         data=tuple(section.name for section in named if not section.is_zero),

@@ -47,12 +47,12 @@ class Symbols:
 
 
 def _preference(symbol: Symbol) -> tuple[bool, bool]:
-    """Among the names of one address, the one that programmers know."""
+    """A key that ranks the names of one address, to pick the one that programmers know."""
     return (symbol.size > 0, symbol.name.startswith("__aeabi"))
 
 
 def short_name(demangled: str) -> str:
-    """Without return type, arguments, template arguments and outer namespaces."""
+    """A C++ name without its return type, arguments, template arguments and outer namespaces."""
     name = re.sub(r"\(anonymous namespace\)::| \[clone .*", "", demangled)
     name = _OPERATOR.sub("operator", name)
     removed = 1

@@ -26,7 +26,7 @@ class Toolchain:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """For cache keys."""
+        """What tells this toolchain from another in a cache key."""
         return (self.gcc, cache.fingerprint(self.gcc), self.libc)
 
 

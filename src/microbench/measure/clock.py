@@ -13,7 +13,7 @@ _FEWEST_READINGS, _MOST_READINGS = 2, 5
 
 
 def observed_clock_hz(session: Session) -> float | None:
-    """None if the board states no clock, or the line was too poor to time it.
+    """Time the core's clock against the host's. None if it states none, or the line is too poor.
 
     A delay on the line lowers a reading, and could make too fast a clock look right. So there
     are always several, and the highest counts.

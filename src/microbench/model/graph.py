@@ -44,7 +44,7 @@ class Tensor:
 
     @property
     def short_name(self) -> str:
-        """Keras calls an input "x", and the converter renames it "serving_default_x:0"."""
+        """The name that Keras gave: "x" for the converter's "serving_default_x:0"."""
         return re.sub(r"^serving_default_|:\d+$", "", self.name)
 
     @property
@@ -53,7 +53,7 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        """In bytes. A type with no fixed width counts one byte for each element."""
+        """Its size in bytes. A type with no fixed width counts one byte for each element."""
         return self.elements * (np.dtype(self.dtype).itemsize if self.dtype in NUMPY_TYPES else 1)
 
     def array(self, data: bytes) -> Array:
@@ -114,7 +114,7 @@ class Model:
             yield from subgraph.operators
 
     def find_operator(self, subgraph: int, index: int) -> Operator | None:
-        """For numbers that a device reported, which may be out of range."""
+        """The operator at numbers that a device reported, or None if they are out of range."""
         operators = self.subgraphs[subgraph].operators if subgraph < len(self.subgraphs) else ()
         return operators[index] if index < len(operators) else None
 

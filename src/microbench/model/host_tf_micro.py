@@ -23,21 +23,21 @@ def has_wheel() -> bool:
 
 
 def wheel_interpreter(data: bytes, arena_size: int = _ARENA_SIZE) -> Any:
-    """It can crash on a damaged model, so call this only in a host worker."""
+    """The wheel's interpreter. It can crash on a damaged model, so make it only in a worker."""
     from tflite_micro.python.tflite_micro import runtime
 
     return runtime.Interpreter.from_bytes(data, arena_size=arena_size)
 
 
 def _set_up_and_run(data: bytes) -> None:
-    """The wheel prints its arena's split, or its refusal."""
+    """Run the model once in the wheel, which prints its arena's split or its refusal."""
     interpreter = wheel_interpreter(data)
     interpreter.print_allocations()
     interpreter.invoke()
 
 
 def ask_tf_micro(model: Model) -> HostVerdict | None:
-    """None without the wheel, and for a model that is not tflite."""
+    """The wheel's verdict on a .tflite model, or None for another format or with no wheel."""
     if model.format != "tflite" or not has_wheel():
         return None
     try:

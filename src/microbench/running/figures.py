@@ -78,9 +78,9 @@ def _time(
 
 
 def _memory(program: Program, measured: Measurement, plain: Pass) -> Memory:
-    setup, layout, traced = (
+    setup, footprint, traced = (
         plain.steps[0],
-        program.images and program.images.plain.layout,
+        program.images and program.images.plain.footprint,
         measured.traced,
     )
     stack = max(step.stack or 0 for step in plain.steps)
@@ -94,20 +94,20 @@ def _memory(program: Program, measured: Measurement, plain: Pass) -> Memory:
         allocations = timed.prepare.allocations + timed.invoke.allocations
     return Memory(
         ram_total=None
-        if heap is None or not layout
-        else layout.static_ram + plain.arena_size + heap + stack,
+        if heap is None or not footprint
+        else footprint.static_ram + plain.arena_size + heap + stack,
         arena_used=setup.arena_used if has_arena else None,
         arena_minimum=plain.arena_size if has_arena else None,
         arena_activations=setup.arena_activations if has_arena else None,
         heap_peak=heap,
         stack_peak=stack,
-        static_ram=layout.static_ram if layout else None,
-        flash_runtime=layout.flash_runtime if layout else None,
-        flash_model=layout.flash_model if layout else len(program.recipe.model),
+        static_ram=footprint.static_ram if footprint else None,
+        flash_runtime=footprint.flash_runtime if footprint else None,
+        flash_model=footprint.flash_model if footprint else len(program.recipe.model),
         heap_live_peak=live,
         allocations=allocations,
         leak=measured.leak,
-        flash_parts=layout.flash_parts if layout else {},
+        flash_parts=footprint.flash_parts if footprint else {},
     )
 
 

@@ -30,7 +30,7 @@ _GROUPS: dict[str, FunctionGroup] = {
 def profile(
     plain: Recorder, traced: Recorder | None, calls: Sequence[OperatorId]
 ) -> tuple[tuple[Function, ...], tuple[Stack, ...]]:
-    """`calls` lists the traced inference's operator calls, in the order in which they ended.
+    """Divide an inference among functions and operators. `calls` are in the order of ending.
 
     Every count comes from the plain image, so the counts add up to the inference. The traced
     image only says which operator each belongs to.
@@ -60,7 +60,7 @@ def profile(
 
 
 def counted_blocks(recorder: Recorder) -> list[Block]:
-    """Without the stopwatch's own, which the inference's count leaves out too."""
+    """The executed blocks without the stopwatch's, which the inference's count leaves out too."""
     stopwatch = next(s for s in recorder.symbols.all if s.name == "mb_stopwatch_resume")
     inside = range(stopwatch.address, stopwatch.address + stopwatch.size)
     return [
@@ -73,7 +73,7 @@ def counted_blocks(recorder: Recorder) -> list[Block]:
 def _by_path(
     recorder: Recorder, blocks: list[Block]
 ) -> tuple[Counter[tuple[int | None, Frames]], dict[str, FunctionGroup]]:
-    spans = recorder.image.layout.code
+    spans = recorder.image.footprint.code
     starts = [span.address for span in spans]
     groups: dict[str, FunctionGroup] = {}
     shorten = cache(short_name)

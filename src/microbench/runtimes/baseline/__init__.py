@@ -1,5 +1,5 @@
 """The built-in runtime: straight-line C generated from a model, with a static memory plan."""
 
-from microbench.runtimes.baseline.program import Program, generate
+from microbench.runtimes.baseline.program import GeneratedCode, generate
 
-__all__ = ["Program", "generate"]
+__all__ = ["GeneratedCode", "generate"]

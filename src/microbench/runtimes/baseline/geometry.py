@@ -42,7 +42,7 @@ def _slide(node: Node, size: int, taps: int, stride: int, dilation: int) -> dict
 
 
 def strides(shape: Sequence[int]) -> list[int]:
-    """Of a dense tensor. An axis of 1 gets 0, so that it broadcasts."""
+    """The strides of a dense tensor. An axis of 1 gets 0, so that it broadcasts."""
     return [math.prod(shape[axis + 1 :]) if size > 1 else 0 for axis, size in enumerate(shape)]
 
 

@@ -108,7 +108,7 @@ class Node:
         return quantization.scales[0], zero_point
 
     def expect_same_quantization(self, value: Value) -> None:
-        """For operators that move stored values to the output without rescaling them."""
+        """Refuse a value that is not quantized as the output is, since a move cannot rescale."""
         if value.dtype in BYTE_RANGES:
             scale, zero_point = self.quantization(value)
             output_scale, output_zero_point = self.quantization(self.output)

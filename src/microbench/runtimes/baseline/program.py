@@ -11,7 +11,7 @@ from microbench.runtimes.baseline.source import write_source
 
 
 @dataclass(frozen=True)
-class Program:
+class GeneratedCode:
     source: str = field(repr=False)
     """An adapter, in C11."""
     constants: bytes = field(repr=False)
@@ -22,11 +22,11 @@ class Program:
     """The arena bytes in use, scratch included, while each operator runs."""
 
 
-def generate(model: Model) -> Program:
-    """Raises UnsupportedError for a model that the kernels cannot run safely."""
+def generate(model: Model) -> GeneratedCode:
+    """The C code for a model. Raises UnsupportedError if the kernels cannot run it safely."""
     schedule = lower(model)
     plan = plan_memory(schedule)
     source, constants = write_source(schedule, plan)
     files = {call.file for step in schedule.steps for call in step.calls}
     kernels = tuple(FIRMWARE / "baseline" / f"{file}.c" for file in sorted(files))
-    return Program(source, constants, kernels, plan.live_bytes)
+    return GeneratedCode(source, constants, kernels, plan.live_bytes)

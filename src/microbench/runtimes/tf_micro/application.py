@@ -6,11 +6,11 @@ from microbench.image.recipe import Source
 from microbench.runtimes.libraries.layout import LibraryBuild
 from microbench.runtimes.libraries.plugin import application_source
 from microbench.runtimes.tf_micro.own_operators import OwnOperator, c_string, sources_of
-from microbench.runtimes.tf_micro.resolver import Call
+from microbench.runtimes.tf_micro.resolver import ResolverCall
 
 
 def application_sources(
-    build: LibraryBuild, calls: list[Call], own: list[OwnOperator], variables: int
+    build: LibraryBuild, calls: list[ResolverCall], own: list[OwnOperator], variables: int
 ) -> tuple[Source, ...]:
     source = application_source(
         "tf_micro.cc",
@@ -22,7 +22,7 @@ def application_sources(
     return (source, *sources_of(own))
 
 
-def _header_of(build: LibraryBuild, call: Call) -> str | None:
+def _header_of(build: LibraryBuild, call: ResolverCall) -> str | None:
     """The header that declares a type's own registration, where the call has one."""
     declaration = re.compile(rf"\b{call.function.rpartition(':')[2]}\(")
     for folder in (

@@ -40,7 +40,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Call:
+class ResolverCall:
     """A method, and perhaps a registration that holds the kernels of only one type."""
 
     key: OperatorKey
@@ -71,7 +71,7 @@ def upstream_call(operator: Operator) -> str | None:
     return f"{method}()"
 
 
-def every_call(build: LibraryBuild) -> list[Call]:
+def every_call(build: LibraryBuild) -> list[ResolverCall]:
     """Every call that the library offers, from its own header and symbols."""
     text = re.sub(r"//.*", "", (build.root / HEADER).read_text(errors="replace"))
     pieces = re.split(r"TfLiteStatus\s+(Add\w+)\s*\(", text)
@@ -82,16 +82,16 @@ def every_call(build: LibraryBuild) -> list[Call]:
             takes = re.match(r"\s*(?:const\s+)?\w*Registration\s*([&*])", body)
             key = (added[1] or added[2], added[1] is None)
             methods.setdefault(key, Method(name, takes[1] if takes else ""))
-    calls = [Call(key, method) for key, method in methods.items()]
+    calls = [ResolverCall(key, method) for key, method in methods.items()]
     by_name = {op.removeprefix("Signal").upper(): (op, custom) for op, custom in methods}
     for typed in filter(None, map(_TYPED.fullmatch, sorted(build.library.defined))):
         if (found := by_name.get(typed[3])) and methods[found].takes:
             function = f"tflite::{'tflm_signal::' * bool(typed[1])}{typed[2]}"
-            calls.append(Call(found, methods[found], typed[0], function))
+            calls.append(ResolverCall(found, methods[found], typed[0], function))
     return calls
 
 
-def calls_for(offered: list[Call], model: Model) -> dict[OperatorKey, Call]:
+def calls_for(offered: list[ResolverCall], model: Model) -> dict[OperatorKey, ResolverCall]:
     """The narrowest call for each operator that the library has, as a careful user would make."""
     variants: dict[OperatorKey, set[str | None]] = defaultdict(set)
     for operator in model.operators():

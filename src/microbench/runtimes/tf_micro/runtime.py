@@ -14,7 +14,7 @@ from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin
 from microbench.runtimes.tf_micro import resolver
 from microbench.runtimes.tf_micro.application import application_sources
 from microbench.runtimes.tf_micro.own_operators import OwnOperator, own_operators, sources_of
-from microbench.runtimes.tf_micro.resolver import Call
+from microbench.runtimes.tf_micro.resolver import ResolverCall
 
 _THIRD_PARTY_HOMES = (
     "tensorflow/lite/micro/tools/make/downloads",
@@ -117,8 +117,8 @@ PLUGIN = TfMicro()
 
 
 def _kernels(
-    build: LibraryBuild, offered: list[Call], model: Model
-) -> tuple[list[Call], list[OwnOperator]]:
+    build: LibraryBuild, offered: list[ResolverCall], model: Model
+) -> tuple[list[ResolverCall], list[OwnOperator]]:
     """The calls and the user's own operators that the model needs. Raises UnsupportedError."""
     own = own_operators(build.own_operators, {op.op for op in model.operators() if op.is_custom})
     own_keys = {(each.name, True) for each in own}
@@ -134,7 +134,7 @@ def _kernels(
     return list(calls.values()), own
 
 
-def _finder_definition(call: Call) -> str:
+def _finder_definition(call: ResolverCall) -> str:
     (op, is_custom), typed, declaration = call.key, "", ""
     if call.symbol:
         # Declared by its symbol, since a header may hide it behind a define that we do not know.

@@ -26,7 +26,7 @@ def shape(node: Node) -> Lowered:
 
 
 def strided_slice(node: Node) -> Lowered:
-    """Of a shape. Slices of activations have no kernel."""
+    """Fold a slice of a shape into a constant. Slices of activations have no kernel."""
     values = node.constant(0, INDICES, rank=1)
     bounds = [node.constant(position, INDICES) for position in (1, 2, 3)]
     if any(bound.size != 1 for bound in bounds):
@@ -46,7 +46,7 @@ def strided_slice(node: Node) -> Lowered:
 
 
 def pack(node: Node) -> Lowered:
-    """Of sizes, into a shape."""
+    """Fold sizes that are known now into a constant shape."""
     first = node.input(0, INDICES)
     parts = [node.constant(position, [first.dtype]) for position in range(len(node.inputs))]
     if any(part.shape != first.shape for part in parts):

@@ -73,7 +73,7 @@ def _encoding(node: Node, value: Value) -> dict[str, Field]:
 
 
 def _scale_ratio(node: Node, source: Value, gain: float = 1) -> float:
-    """In float32, as LiteRT's relus have it."""
+    """The input's scale over the output's, times `gain`, in float32 as LiteRT's relus have it."""
     scale, output_scale = node.quantization(source)[0], node.quantization(node.output)[0]
     with np.errstate(over="ignore"):  # rescale() refuses infinity
         return float(np.float32(scale * gain) / np.float32(output_scale))
@@ -88,7 +88,7 @@ def _all_steps(node: Node, source: Value) -> Array:
 def _lookup(
     node: Node, source: Value, steps: Array, bounds: tuple[int, int] | None = None
 ) -> Lowered:
-    """`steps` are the results for _all_steps, as distances from the output's zero point."""
+    """Lower to a table of `steps`: each byte's result, as a distance from the zero point."""
     low, high = bounds or BYTE_RANGES[node.output.dtype]
     table = np.clip(steps + node.quantization(node.output)[1], low, high)
     return _map(node, source, "lookup", table=table.astype(node.output.dtype).tobytes())
