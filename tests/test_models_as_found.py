@@ -44,8 +44,9 @@ C_STYLES = {
 
 
 @pytest.mark.parametrize("style", C_STYLES)
-def test_a_c_array_of_any_style_is_the_same_model(style):
-    Path("model.h").write_text(C_STYLES[style], newline="\r\n")
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_c_array_of_any_style_is_the_same_model(style, newline):
+    Path("model.h").write_text(C_STYLES[style], newline=newline)
     assert microbench.inspect("model.h").sha256 == microbench.inspect("sine").sha256
 
 

@@ -54,6 +54,12 @@ def entry(suffix: str, *key: object) -> Path:
     return folder() / f"{digest(__version__, *key)[:KEY_LENGTH]}{suffix}"
 
 
+@functools.cache
+def code_beside(module_file: str) -> str:
+    """For the key of a record that this folder's code works out, so that an update outdates it."""
+    return digest(*(path.read_bytes() for path in sorted(Path(module_file).parent.glob("*.py"))))
+
+
 def is_sound(path: Path) -> bool:
     """Whether the entry exists, with the bytes that it was stored with."""
     now, state = time.monotonic(), fingerprint(path)

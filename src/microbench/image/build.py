@@ -98,7 +98,7 @@ def build_image(target: Target, recipe: Recipe, model: Model, traced: bool) -> I
     given = (*recipe.objects, *recipe.archives)
     parts = (recipe.kernel_pattern, recipe.model_sections)
     key = (target.toolchain.identity, options, script.name, parts, [*map(cache.fingerprint, given)])
-    record = cache.entry(".image", *key)
+    record = cache.entry(".image", cache.code_beside(__file__), *key)
     elf, link_map = record.with_suffix(".elf"), record.with_suffix(".map")
 
     def is_cached() -> bool:

@@ -25,7 +25,7 @@ _LONGEST_DECLARATION = 400
 
 def arrays_in(source: str) -> Iterator[tuple[str, bytes]]:
     """Each array's name and bytes. A file that is only a list of numbers is one unnamed array."""
-    source = source.replace("\\\r\n", "").replace("\\\n", "")
+    source = re.sub(r"\r\n?", "\n", source).replace("\\\n", "")
     source = _live_code(_COMMENT_OR_LITERAL.sub(lambda match: match[1] or " ", source))
     if re.fullmatch(_LIST, source):
         source = f"{{{source}}}"
@@ -53,7 +53,7 @@ def _live_code(source: str) -> str:
     for match in _CONDITIONAL.finditer(source):
         if not any(is_dead for is_dead, _ in levels):
             kept.append(source[position : match.start()])
-        position, word, condition = match.end(), match[1], match[3].strip(" \t\r()")
+        position, word, condition = match.end(), match[1], match[3].strip(" \t()")
         was_sure = levels.pop()[1] if word != "if" and levels else False
         if word != "endif":
             is_dead = was_sure or (not match[2] and condition in ("0", "false"))

@@ -103,10 +103,8 @@ def _is_thin(archive: Path) -> bool:
 
 
 def inspect_archives(toolchain: Toolchain, archives: Sequence[Path]) -> Library:
-    key = [(archive, cache.fingerprint(archive)) for archive in archives]
-    encoded = cache.remembered(
-        lambda: msgspec.json.encode(_inspect(toolchain, archives)), "library", 2, key
-    )
+    key = cache.code_beside(__file__), [(each, cache.fingerprint(each)) for each in archives]
+    encoded = cache.remembered(lambda: msgspec.json.encode(_inspect(toolchain, archives)), key)
     return msgspec.json.decode(encoded, type=Library)
 
 
