@@ -4,11 +4,12 @@ Noise alone is a poor test: most networks give nearly one answer to all of it, a
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from microbench.check.bounds import distances, magnitudes
-from microbench.check.reference import Evaluator, outputs_of, reference_for
+from microbench.check.reference import Evaluator, Walk, outputs_of, reference_for
 from microbench.check.samples import KINDS, further_sample
 from microbench.model.graph import Array, Model, Tensors
 
@@ -16,27 +17,26 @@ _LEAST_TELLING = 2
 """One input cannot tell a right runtime from a constant."""
 
 
+class _Answer(NamedTuple):
+    outputs: Array
+    """All of them, as one row."""
+    ends: set[tuple[int, int]]
+    """Each integer tensor with each end of its range that it reaches, where clamps go wrong."""
+
+
 def choose_further(
     model: Model, seed: int, samples: Sequence[Tensors], least: int
 ) -> list[Tensors]:
     """At least `least` inputs, and more until enough of all give distinct, finite outputs."""
     evaluator = Evaluator(reference_for(model))
-
-    def answer(inputs: Tensors) -> Array | None:
-        walk = evaluator.walk(inputs)
-        outputs = outputs_of(model, walk)
-        floats = (value for value in walk.computed.values() if value.dtype.kind in "fc")
-        if outputs is None or any(np.isnan(value).any() for value in floats):
-            return None
-        flat = np.concatenate([each.real.astype(np.float64).ravel() for each in outputs])
-        return flat if np.isfinite(flat).all() else None
-
-    known = [found for found in map(answer, samples) if found is not None]
-    wanted = max(least, _LEAST_TELLING - len({each.tobytes() for each in known}))
+    known = [found for inputs in samples if (found := _answer(model, evaluator.walk(inputs)))]
+    wanted = max(least, _LEAST_TELLING - len({each.outputs.tobytes() for each in known}))
     if not wanted:
         return []
     drawn = [further_sample(model, seed, kind) for kind in KINDS]
-    candidates = [(inputs, found) for inputs in drawn if (found := answer(inputs)) is not None]
+    candidates = [
+        (inputs, found) for inputs in drawn if (found := _answer(model, evaluator.walk(inputs)))
+    ]
     if not candidates:  # some operators may still be judged, or the outputs be seen to change
         has_integers = any(
             tensor.dtype[-2:] in ("32", "64") and "int" in tensor.dtype for tensor in model.inputs
@@ -46,18 +46,37 @@ def choose_further(
         return [inputs for inputs, _ in candidates]
 
     # Each element counts in proportion to its usual size, or the loudest input would always win.
-    usual = np.median(magnitudes(np.array([found for _, found in candidates])), axis=0) + 1e-30
+    usual = np.median(magnitudes(np.array([each.outputs for _, each in candidates])), axis=0)
     is_float = any(tensor.dtype.startswith("float") for tensor in model.outputs)
+    chosen: list[Tensors] = []
 
-    def novelty(found: Array) -> float:
-        gaps = (distances(found, other) for other in known)
-        scaled = (np.minimum(gap / usual, 1) if is_float else gap for gap in gaps)
-        return min((float(gap.sum()) for gap in scaled), default=0)
+    def worth(found: _Answer) -> tuple[int, float]:
+        """The first choice is for the outputs alone, so that no constant can pass."""
+        new_ends = found.ends.difference(*(other.ends for other in known)) if chosen else ()
+        gaps = (distances(found.outputs, other.outputs) for other in known)
+        scaled = (np.minimum(gap / (usual + 1e-30), 1) if is_float else gap for gap in gaps)
+        return len(new_ends), min((float(gap.sum()) for gap in scaled), default=0)
 
-    chosen = []
     for _ in range(wanted):
-        best = max(range(len(candidates)), key=lambda at: novelty(candidates[at][1]))
+        best = max(range(len(candidates)), key=lambda at: worth(candidates[at][1]))
         inputs, found = candidates.pop(best)
         chosen.append(inputs)
         known.append(found)
     return chosen
+
+
+def _answer(model: Model, walk: Walk) -> _Answer | None:
+    """What the reference made of an input, or None if that is not finite."""
+    outputs = outputs_of(model, walk)
+    floats = (value for value in walk.computed.values() if value.dtype.kind in "fc")
+    if outputs is None or any(np.isnan(value).any() for value in floats):
+        return None
+    flat = np.concatenate([each.real.astype(np.float64).ravel() for each in outputs])
+    ends = {
+        (index, end)
+        for index, value in walk.computed.items()
+        if value.dtype.kind in "iu"
+        for end in (np.iinfo(value.dtype).min, np.iinfo(value.dtype).max)
+        if (value == end).any()
+    }
+    return _Answer(flat, ends) if np.isfinite(flat).all() else None
