@@ -12,7 +12,7 @@ from microbench.results.schema import Result
 from microbench.results.store import save
 from microbench.running.journal import journal_for
 from microbench.running.scheduler import Execution, Progress
-from microbench.running.suite import read_suite
+from microbench.running.suite_file import read_suite
 
 
 def run(

@@ -1,36 +1,25 @@
-"""A suite file, checked whole: every mistake is reported before anything runs."""
+"""A suite: its cases, and the options, expectations and budgets that apply to each."""
 
-import contextlib
-import glob
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
-from microbench.board.catalogue import DEFAULT_BOARD, Board, find_board
-from microbench.check.workload import check_feedable
-from microbench.errors import MicrobenchError, unknown_name
-from microbench.model.load import find_model, load_model
+from microbench.board.catalogue import Board
+from microbench.model.load import load_model
 from microbench.quantities import parse_size
-from microbench.results.schema import Run, Status
+from microbench.results.schema import Run
 from microbench.running.options import Options
-from microbench.running.plan import Plan, check_data_suits, plan_columns
-from microbench.runtimes.protocol import Runtime
-from microbench.runtimes.selection import Selection, Unfit, select_runtimes
-from microbench.toml_files import Shape, read_toml, unknown_key
+from microbench.running.plan import Plan, plan_columns
+from microbench.runtimes.selection import Selection
 
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
 Positive = Annotated[int, Meta(gt=0)]
-Margin = Annotated[float, Meta(ge=0, le=1e30)]
 
-_FILE_KEYS = ("input", "expected")
+FILE_KEYS = ("input", "expected")
 
 
 class Rule(Struct, frozen=True, kw_only=True):
@@ -43,7 +32,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     def covers(self, model: str, runtime: str, board: str) -> bool:
         pairs = ((self.model, model), (self.runtime, runtime), (self.board, board))
         return all(
-            any(_matches(pattern, name) for pattern in _listed(patterns))
+            any(name_matches(pattern, name) for pattern in listed(patterns))
             for patterns, name in pairs
         )
 
@@ -53,7 +42,7 @@ class Expect(Rule, frozen=True, kw_only=True):
 
     @property
     def statuses(self) -> tuple[str, ...]:
-        return _listed(self.status)
+        return listed(self.status)
 
 
 class Budget(Rule, frozen=True, kw_only=True):
@@ -64,39 +53,6 @@ class Budget(Rule, frozen=True, kw_only=True):
     def limit(self, name: str) -> int | None:
         value: int | str | None = getattr(self, name)
         return parse_size(value) if isinstance(value, str) else value
-
-
-class OptionKeys(Struct, frozen=True, kw_only=True):
-    """The options that shape a measurement, as a suite file writes them."""
-
-    shape: str | tuple[str, ...] | None = None
-    input: str | None = None
-    expected: str | None = None
-    seed: Annotated[int, Meta(ge=0)] | None = None
-    runs: Annotated[int, Meta(gt=0, le=10_000)] | None = None
-    timeout: Annotated[float, Meta(gt=0)] | None = None
-    atol: Margin | None = None
-    rtol: Margin | None = None
-    max_ram: Positive | str | None = None
-    max_flash: Positive | str | None = None
-    max_time: Positive | None = None
-    clock: Positive | str | None = None
-    profile: bool | None = None
-
-
-class Override(OptionKeys, frozen=True, kw_only=True):
-    model: str | Names = "*"
-    runtime: str | Names = "*"
-    board: str | Names = "*"
-
-
-class Keys(OptionKeys, frozen=True, kw_only=True):
-    models: Names = ()
-    runtimes: Names = ()
-    boards: Names = ()
-    options: tuple[dict[str, Any], ...] = ()
-    expect: tuple[dict[str, Any], ...] = ()
-    budget: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -111,7 +67,7 @@ class Suite:
     @property
     def files(self) -> list[Path]:
         """Its models and data."""
-        data = (keys[name] for _, keys in self.options for name in _FILE_KEYS if name in keys)
+        data = (keys[name] for _, keys in self.options for name in FILE_KEYS if name in keys)
         return [*self.models, *data]
 
     def plan(self) -> Plan:
@@ -141,176 +97,11 @@ class Suite:
         )
 
 
-def read_suite(path: Path) -> Suite:
-    reader = _Reader(path)
-    suite = reader.read()
-    if reader.problems:
-        lines = "".join(f"\n  {problem}" for problem in reader.problems)
-        raise MicrobenchError(f"{path} has mistakes, so nothing was run:{lines}")
-    return suite
-
-
-def _expanded(path: str) -> str:
-    return os.path.expanduser(os.path.expandvars(path)).replace("\\", "/")  # noqa: PTH111
-
-
-def _listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
+def listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value
 
 
-def _matches(pattern: str, name: str) -> bool:
+def name_matches(pattern: str, name: str) -> bool:
     """A model also answers to its name without the extension."""
     stem = name.removesuffix(".tflite").removesuffix(".circle")
     return pattern == name or fnmatchcase(name, pattern) or fnmatchcase(stem, pattern)
-
-
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.problems: dict[str, None] = {}
-
-    def _note(self, key: str, problem: object) -> None:
-        self.problems[(f"{key}: " if key else "") + str(problem).rstrip(".")] = None
-
-    @contextlib.contextmanager
-    def _checking(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except MicrobenchError as error:
-            self._note(key, error)
-
-    def _table(self, table: dict[str, Any], shape: type[Shape], where: str) -> Shape:
-        """Keeps the keys that are sound, so that the checks can go on."""
-        known, sound = list(shape.__struct_fields__), {}
-        for key, value in table.items():
-            if key not in known:
-                self._note(where, unknown_key(key, known))
-                continue
-            try:
-                msgspec.convert({key: value}, shape)
-                sound[key] = value
-            except msgspec.ValidationError as error:
-                self._note(f"{where}.{key}".lstrip("."), str(error).partition(" - at ")[0])
-        return msgspec.convert(sound, shape)
-
-    def read(self) -> Suite:
-        table = read_toml(self._path, "suite")
-        keys = self._table(table, Keys, "")
-        for key in ("models", "runtimes", "boards"):
-            if key not in table:
-                self._note(key, "missing; give a list of them, before any [[table]]")
-        keys = msgspec.structs.replace(keys, runtimes=tuple(dict.fromkeys(keys.runtimes)))
-        models = self._models(keys.models)
-        boards = []
-        for name in dict.fromkeys(keys.boards):
-            with self._checking("boards"):
-                boards.append(find_board(name))
-        names = {"model": [m.name for m in models], "runtime": keys.runtimes, "board": keys.boards}
-        overrides = [
-            self._override(t, f"options[{i}]", names) for i, t in enumerate(keys.options, 1)
-        ]
-        suite = Suite(
-            models,
-            tuple(
-                (b, self._selection(keys.runtimes, b))
-                for b in boards or [find_board(DEFAULT_BOARD)]
-            ),
-            ((Rule(), self._option_values(keys, "")), *overrides),
-            tuple(self._expect(t, f"expect[{i}]", names) for i, t in enumerate(keys.expect, 1)),
-            tuple(self._budget(t, f"budget[{i}]", names) for i, t in enumerate(keys.budget, 1)),
-        )
-        if not self.problems:
-            self._check_data(suite, keys)
-        return suite
-
-    def _option_values(self, keys: OptionKeys, where: str) -> dict[str, Any]:
-        values = {}
-        for name in OptionKeys.__struct_fields__:
-            if (value := getattr(keys, name)) is not None:
-                with self._checking(f"{where}.{name}".lstrip(".")):
-                    Options.parse(**{name: value})
-                    values[name] = (
-                        self._path.parent / _expanded(value) if name in _FILE_KEYS else value
-                    )
-        return values
-
-    def _override(
-        self, table: dict[str, Any], where: str, names: dict[str, Any]
-    ) -> tuple[Rule, dict[str, Any]]:
-        keys = self._table(table, Override, where)
-        rule = Rule(model=keys.model, runtime=keys.runtime, board=keys.board)
-        self._check_patterns(rule, where, names)
-        return rule, self._option_values(keys, where)
-
-    def _check_data(self, suite: Suite, keys: Keys) -> None:
-        """Each pair of data files must suit all the models that it is given to."""
-        served: dict[object, tuple[Options, dict[Path, None]]] = {}
-        for path, runtime, board in product(suite.models, keys.runtimes, keys.boards):
-            options = suite.options_for(path.name, runtime, board)
-            if options.shape or options.input is not None or options.expected is not None:
-                served.setdefault((options.shape, options.input, options.expected), (options, {}))[
-                    1
-                ][path] = None
-        for options, paths in served.values():
-            with self._checking(
-                "input" if options.input else "expected" if options.expected else "shape"
-            ):
-                check_data_suits(map(load_model, paths), options)
-
-    def _models(self, patterns: tuple[str, ...]) -> tuple[Path, ...]:
-        found: dict[Path, None] = {}
-        folder = self._path.parent
-        for written in patterns:
-            pattern = _expanded(written)
-            matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - may be absolute
-            matches = [pattern] if (folder / pattern).exists() else sorted(matches)
-            paths = [folder / match for match in matches]
-            if not paths and set(pattern) & set("*?["):
-                self._note("models", f"'{written}' matches no file in {folder.absolute()}")
-            elif not paths:
-                with self._checking("models"):
-                    paths = [find_model(pattern, folder)]
-            for path in paths:
-                found[Path(os.path.normpath(path.absolute()))] = None
-        for path in found:
-            with self._checking("models"):
-                check_feedable(load_model(path))
-        return tuple(found)
-
-    def _selection(self, names: tuple[str, ...], board: Board) -> Selection:
-        """One name at a time, so that every unknown one is reported."""
-        runtimes: list[Runtime | Unfit] = []
-        for name in names:
-            with self._checking("runtimes"):
-                runtimes += select_runtimes([name], board).runtimes
-        return Selection(tuple(runtimes), is_by_name=True)
-
-    def _check_patterns(self, rule: Rule, where: str, names: dict[str, Any]) -> None:
-        for key, known in names.items():
-            for pattern in _listed(getattr(rule, key)):
-                if known and not any(_matches(pattern, name) for name in known):
-                    self._note(
-                        f"{where}.{key}", unknown_name(f"{key} in the suite", pattern, known)
-                    )
-
-    def _expect(self, table: dict[str, Any], where: str, names: dict[str, Any]) -> Expect:
-        rule = self._table(table, Expect, where)
-        self._check_patterns(rule, where, names)
-        if "status" not in table:
-            self._note(
-                f"{where}.status", 'missing; give the status expected, such as "unsupported"'
-            )
-        for status in rule.statuses:
-            if status not in get_args(Status):
-                self._note(f"{where}.status", unknown_name("status", status, get_args(Status)))
-        return rule
-
-    def _budget(self, table: dict[str, Any], where: str, names: dict[str, Any]) -> Budget:
-        rule = self._table(table, Budget, where)
-        self._check_patterns(rule, where, names)
-        for key in ("max_ram", "max_flash"):
-            if getattr(rule, key) is not None and rule.limit(key) is None:
-                self._note(f"{where}.{key}", 'not a size; write it like 65536 or "64K"')
-        if not table.keys() - names.keys():
-            self._note(where, "no limit; give max_ram, max_flash or max_time")
-        return rule
