@@ -18,7 +18,7 @@ from test_registry import M3, archive
 from toy import ADAPTER, MODEL, by_name, register
 
 import microbench
-from microbench import processes
+from microbench import host_worker, processes
 from microbench.board.hardware import Hardware
 from microbench.files import BUNDLED_MODELS
 from microbench.text import without_folders
@@ -273,3 +273,11 @@ def test_values_from_a_later_release_open_in_every_format(cli, compare):
     for form in ("table", "markdown", "csv", "html", "junit", "json"):
         assert "too_hot" in cli("report", "later.json", "--format", form).stdout
     assert "energy" in cli("diff", "later.json", "later.json").stdout
+
+
+def test_the_references_process_is_kept_but_not_for_ever():
+    def process_id():
+        with host_worker.lease() as worker:
+            return worker.call(os.getpid, timeout=60)
+
+    assert 2 <= len({process_id() for _ in range(200)}) < 10

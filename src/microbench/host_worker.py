@@ -24,6 +24,9 @@ _MOST_MEMORY = 4 << 30
 
 Answer = TypeVar("Answer")
 
+_MOST_LEASES = 150
+"""A worker grows with each model that it has run, so it is replaced after this many jobs."""
+
 
 class HostRunError(Exception):
     """The host's interpreter cannot run the model. The text is its reason."""
@@ -48,6 +51,7 @@ class Worker:
                 start_new_session=True,  # so that Ctrl-C does not pass for a crash
             )
         self._connection = Connection(ours.detach())
+        self.leases = 0
 
     def call(self, function: Callable[..., Answer], *arguments: object, timeout: float) -> Answer:
         """Run a function in the worker. Raises HostRunError if it raises, crashes or hangs."""
@@ -101,12 +105,13 @@ def lease() -> Iterator[Worker]:
         worker = _idle.pop()
     except IndexError:
         worker = Worker()
+    worker.leases += 1
     try:
         yield worker
     except BaseException:  # it may be in the middle of a call
         worker.stop()
         raise
-    if worker.is_alive:
+    if worker.is_alive and worker.leases < _MOST_LEASES:
         _idle.append(worker)
     else:
         worker.stop()
