@@ -22,6 +22,9 @@ from microbench.board.shared_line import WINDOW_BYTES, SharedLine
 
 PROGRAM = "qemu-system-arm"
 
+_MOST_IMAGES = 60
+"""An emulator grows with each image that it runs, so it is replaced after this many."""
+
 
 def qemu_version() -> str:
     program = processes.require(PROGRAM)
@@ -61,7 +64,7 @@ class Qemu:
             with emulator.explaining_its_end():
                 emulator.start(elf)
                 yield emulator.port
-            if idle is not None and emulator.halt():
+            if idle is not None and emulator.images_run < _MOST_IMAGES and emulator.halt():
                 stack.pop_all()
                 idle[self] = emulator
 
@@ -108,8 +111,10 @@ class _Emulator:
                 processes.child(command, cwd=folder, pass_fds=[debugger], **streams)
             )
             self.close = stack.pop_all().close
+        self.images_run = 0
 
     def start(self, elf: bytes) -> None:
+        self.images_run += 1
         self.port.reset_input_buffer()
         try:
             self._stub.start(elf)
