@@ -17,7 +17,7 @@ typedef struct record {
   struct block *block;
   struct path *path;
   uint32_t operator_call;
-  uint64_t count, jumps;
+  uint64_t count;
   struct record *same_bucket, *next;
 } record;
 
@@ -41,7 +41,7 @@ static FILE *output;
 static uint32_t timed, inferences;
 
 static bool recording, paused;
-static record *buckets[BUCKETS], *records, *previous_record;
+static record *buckets[BUCKETS], *records;
 static block *previous;
 static path *current;
 static uint32_t paths, operator_calls, open_calls[DEEPEST_NESTING], depth;
@@ -62,7 +62,7 @@ static path *callee(path *parent, const block *call) {
 static void start(void) {
   output = open_counts();
   memset(buckets, 0, sizeof buckets);
-  records = previous_record = NULL; /* the old ones stay allocated: blocks still point at them */
+  records = NULL; /* the old ones stay allocated: blocks still point at them */
   paths = operator_calls = depth = 0;
   current = callee(NULL, previous);
   recording = true;
@@ -71,8 +71,8 @@ static void start(void) {
 
 static void finish(void) {
   for (const record *r = records; r; r = r->next) {
-    fprintf(output, "block %u %u %u %u %llu %llu\n", r->path->id, r->operator_call, r->block->first,
-            r->block->instructions, (unsigned long long)r->count, (unsigned long long)r->jumps);
+    fprintf(output, "block %u %u %u %u %llu\n", r->path->id, r->operator_call, r->block->first,
+            r->block->instructions, (unsigned long long)r->count);
   }
   close_counts(output);
   recording = false;
@@ -87,12 +87,11 @@ static record *record_for(block *b) {
     if (r->block == b && r->path == current && r->operator_call == call) return b->latest = r;
   }
   r = zeroed(sizeof *r);
-  *r = (record){b, current, call, 0, 0, *bucket, records};
+  *r = (record){b, current, call, 0, *bucket, records};
   return b->latest = *bucket = records = r;
 }
 
 static void follow_jump(const block *b) {
-  if (previous_record) previous_record->jumps++;
   if (previous->exit == CALL) current = callee(current, previous);
   if (previous->exit != RETURN) return;
   /* An indirect jump that matches no open call is a switch or a tail call. */
@@ -119,8 +118,7 @@ static void on_execute(unsigned cpu, void *data) {
   if (recording && b->first != previous->end) follow_jump(b);
   if (b->entry) on_entry(b->entry);
   previous = b;
-  previous_record = recording && !paused ? record_for(b) : NULL;
-  if (previous_record) previous_record->count++;
+  if (recording && !paused) record_for(b)->count++;
 }
 
 static int by_address(const void *a, const void *b) {

@@ -28,8 +28,6 @@ class Block:
     """A position in the order in which operator calls ended."""
     instructions: list[Instruction]
     count: int
-    jumps: int
-    """How often its last instruction went anywhere but to the next."""
 
 
 class Recorder:
@@ -80,7 +78,7 @@ class Recorder:
             elif kind == "left":
                 ended[numbers[0]] = len(ended)
             elif kind == "block" and numbers[2] in position:
-                path, call, first, length, count, jumps = numbers
+                path, call, first, length, count = numbers
                 code = self._code[position[first] : position[first] + length]
-                blocks.append(Block(paths[path], ended.get(call), code, count, jumps))
+                blocks.append(Block(paths[path], ended.get(call), code, count))
         return blocks

@@ -132,19 +132,21 @@ def operation_of(instruction: Instruction) -> Operation:
 def _kind(instruction: Instruction) -> Kind:
     mnemonic, operands = instruction.mnemonic, instruction.operands
     if mnemonic.startswith("v") and re.search(r"\bq\d", operands):
-        kinds, other = _VECTOR_KINDS, "vector"
-    elif mnemonic.startswith(("vctp", "vps", "vpn")):
+        return _first_match(_VECTOR_KINDS, mnemonic, "vector")
+    if mnemonic.startswith(("vctp", "vps", "vpn")):
         return "alu"
-    else:
-        kinds, other = _KINDS, "alu"
-    kind = next((kind for kind, form in kinds.items() if re.match(form, mnemonic)), None)
-    if instruction.is_branch and "load" not in (kind or ""):
+    kind = _first_match(_KINDS, mnemonic, "alu")
+    if instruction.is_branch and "load" not in kind:
         return "branch"
     if mnemonic in ("vldr", "vstr") and operands.startswith("d"):
         return "load several" if kind == "load" else "store several"
     if kind == "simple" and _SHIFTED.search(operands):
         return "alu"
-    return kind or ("vector" if other == "vector" else "alu")
+    return kind
+
+
+def _first_match(kinds: dict[Kind, str], mnemonic: str, otherwise: Kind) -> Kind:
+    return next((kind for kind, form in kinds.items() if re.match(form, mnemonic)), otherwise)
 
 
 def _moving_several(instruction: Instruction, kind: Kind) -> Operation:
