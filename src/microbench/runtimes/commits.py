@@ -20,6 +20,14 @@ class Commit(NamedTuple):
     depth: int
 
 
+def revision_of_checkout(headers: Path) -> str | None:
+    """The head of the checkout whose headers are in this folder, which may be its src."""
+    root = headers.parent if headers.name == "src" else headers
+    if not ((root / ".git").exists() and (head := _git(root, "rev-parse", "HEAD"))):
+        return None
+    return head[:_ABBREVIATED] + ("-dirty" if _git(root, "status", "--porcelain", "-uno") else "")
+
+
 def commit_of_revision(checkout: Path, revision: str | None) -> Commit | None:
     """None unless it is a commit or a tag of the checkout whose headers are in this folder."""
     name, dirty, _ = (revision or "").partition("-dirty")

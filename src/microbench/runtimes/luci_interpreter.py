@@ -20,11 +20,6 @@ _DISPATCHERS = {
 }
 
 
-def _flags(build: LibraryBuild) -> tuple[str, ...]:
-    # Training support changes the size of the interpreter's classes.
-    return ("-DENABLE_TRAINING",) if build.library.mentions("TrainingOnertMicro") else ()
-
-
 def _dispatcher(build: LibraryBuild, name: str) -> str:
     for symbol in build.library.defined:
         if name in symbol:
@@ -37,9 +32,8 @@ def _dispatcher(build: LibraryBuild, name: str) -> str:
 
 def _likely_trouble(build: LibraryBuild, model: Model) -> str | None:
     tensors = (tensor for operator in model.operators() for tensor in model.outputs_of(operator))
-    is_silent = not (build.library.has_asserts or build.library.has_cmsis_nn)
-    if is_silent and any(tensor.dtype == "int8" for tensor in tensors):
-        return "With asserts off, its unimplemented int8 kernels silently do nothing."
+    if not build.library.has_asserts and any(tensor.dtype == "int8" for tensor in tensors):
+        return "With asserts off, many of its int8 kernels silently do nothing."
     return None
 
 
@@ -91,7 +85,8 @@ class LuciInterpreter(LibraryPlugin):
     formats = ("tflite", "circle")
 
     def flags(self, build: LibraryBuild) -> tuple[str, ...]:
-        return _flags(build)
+        # Training support changes the size of the interpreter's classes.
+        return ("-DENABLE_TRAINING",) if build.library.mentions("TrainingOnertMicro") else ()
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
         return _recipe(build, model)

@@ -1,15 +1,13 @@
-"""What a build system wrote down about a build: its compile commands, CMake cache and revision."""
+"""What a build system wrote down about a build: its compile commands and CMake cache."""
 
 import os
 import re
 import shlex
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from microbench import processes
 from microbench.errors import MicrobenchError
 from microbench.files import read_bytes
 from microbench.text import decode
@@ -76,15 +74,3 @@ def cmake_setting(build_folder: Path, name: str) -> Path | None:
     text = os.fsdecode(record.read_bytes()) if record.is_file() else ""
     match = re.search(rf"^{name}:\w+=(.+)$", text, re.MULTILINE)
     return Path(match[1]) if match else None
-
-
-def git_revision(root: Path) -> str | None:
-    """The revision of the checkout whose headers are in `root`, or in its src folder."""
-    root = root.parent if root.name == "src" else root
-    if not (root / ".git").exists() or not shutil.which("git"):
-        return None
-    head = processes.run(["git", "-C", root, "rev-parse", "HEAD"])
-    if head.returncode != 0:
-        return None
-    changes = ["git", "--no-optional-locks", "-C", str(root), "status", "--porcelain", "-uno"]
-    return head.stdout[:9] + ("-dirty" if processes.run(changes).stdout else "")

@@ -11,10 +11,11 @@ from microbench import settings
 from microbench.errors import MicrobenchError
 from microbench.files import digest
 from microbench.image.toolchain import Libc, Toolchain, find_toolchain
+from microbench.runtimes.commits import revision_of_checkout
 from microbench.runtimes.libraries.archives import Library
 from microbench.runtimes.libraries.discovery import assemble, usual_archives
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
-from microbench.runtimes.libraries.records import cmake_setting, compile_command, git_revision
+from microbench.runtimes.libraries.records import cmake_setting, compile_command
 from microbench.settings import Entry
 
 _DOWNLOADED_TOOLCHAIN = "tensorflow/lite/micro/tools/make/downloads/gcc_embedded"
@@ -84,7 +85,9 @@ def load(layout: Layout, entry: Entry) -> Registered:
         parts = tuple(map(entry.path, each.parts)) or usual_archives(layout, folder)
         build = assemble(layout, root, folder, parts, toolchain)
         revision = (
-            each.revision if each.checksum == _checksum(build.library) else git_revision(root)
+            each.revision
+            if each.checksum == _checksum(build.library)
+            else revision_of_checkout(root)
         )
         builds.append(replace(build, revision=revision, own_operators=operators))
     return Registered(toolchain, stored.toolchain is not None, tuple(builds))
@@ -132,7 +135,7 @@ def _as_table(layout: Layout, build: LibraryBuild, revision: str | None) -> dict
         "parts": None
         if is_usual and build.parts == usual_archives(layout, build.folder)
         else [*map(str, build.parts)],
-        "revision": revision or git_revision(build.root),
+        "revision": revision or revision_of_checkout(build.root),
         "checksum": _checksum(build.library),
     }
     return {key: value for key, value in table.items() if value}
