@@ -72,6 +72,7 @@ def test_labels_that_count_from_one_are_refused_until_they_are_listed():
     [
         ("2\n0\n1\n", {}, "3 labels in labels.csv, and 4 samples"),
         ("a\nb\nc\na\nb\n", {}, "5 labels"),
+        ("a.wav,0\nb.wav,1\nc.wav,2\nd.wav,0\ne.wav,1\n", {}, "5 labels"),
         ("a\nb\nb\na\n", {}, "3 classes apart, but the labels have 2 names (a, b)"),
         ("up\nwvae\nup\nup\n", {"classes": "up,wave,down"}, "row 2 has the label 'wvae'"),
         ("2\n0\nn/a\n2\n", {}, "row 3 has no usable label"),
@@ -165,7 +166,9 @@ def test_labels_that_may_count_from_one_get_that_advice():
 def test_the_header_of_an_unnamed_series_is_one_row_too_many():
     dataset = load(input=INPUTS, labels=text("0\n2\n0\n1\n2\n"))
     assert classes_of(dataset) == RIGHT
-    assert "taken as the header" in dataset.doubts[0]
+    assert "taken as a header" in dataset.doubts[0]
+    one_hot = load(input=INPUTS, labels=text("0,1,2\n0,0,1\n1,0,0\n0,1,0\n0,0,1\n"))
+    assert (classes_of(one_hot), one_hot.doubts) == (RIGHT, dataset.doubts)
     assert classes_of(load(input=INPUTS, labels=text("0\n2\n0\n1\n"))) == [0, 2, 0, 1]
     assert "5 labels" in refusal(input=INPUTS, labels=text("1\n2\n0\n1\n2\n"))
 

@@ -185,14 +185,31 @@ def test_the_files_of_a_folder_must_have_their_columns_in_one_order():
     assert "3.csv has the same columns as set/1.csv in another order" in refusal(input="set")
 
 
-def test_a_bare_zero_above_real_values_is_the_header_of_an_unnamed_series():
-    one = model_with((1, 1), (1, 1))
-    dataset = load(one, input=table("0\n0.5\n2.0\n"))
-    assert rows_of(dataset) == [[0.5], [2]]
-    assert "taken as a header" in dataset.doubts[0]
-    assert "taken as a header" in refusal(one, input="in.csv", labels=[0.5, 1, 2])
-    for text in ("0\n0.5\n2\n", "x\n0\n0.5\n2.0\n", "0.0\n0.5\n2.0\n"):
-        assert rows_of(load(one, input=table(text))) == [[0], [0.5], [2]]
+@pytest.mark.parametrize("values", [[0, 0.5, 1.5], [0, 3, 7]])
+def test_a_zero_that_may_head_an_unnamed_series_is_kept_and_named(values):
+    one, lines = model_with((1, 1), (1, 1)), "\n".join(map(str, values))
+    dataset = load(one, input=table(lines))
+    assert rows_of(dataset) == [[each] for each in values]
+    assert "Row 1 of in.csv may be the header that pandas gives" in dataset.doubts[0]
+    for others in ({"labels": [0.5, 1]}, {"expected": np.zeros(2)}):
+        assert "was taken as data" in refusal(one, input="in.csv", **others)
+    assert not load(one, input=np.zeros(3), expected="in.csv", labels="in.csv").doubts
+    assert not load(one, input=table(f"x\n{lines}")).doubts
+
+
+@pytest.mark.parametrize("values", [[0, 0.5, 1.5, 2], [0, 3, 7, 1]])
+def test_the_length_of_a_recording_shows_whether_a_zero_heads_it(values):
+    lines = "\n".join(map(str, values))
+    bare, headed = load(input=table(lines)), load(input=table(f"0\n{lines}"))
+    assert rows_of(bare) == rows_of(headed) == [values]
+    assert not bare.doubts
+    assert "taken as a header" in headed.doubts[0]
+
+
+def test_a_row_of_numbers_that_is_taken_as_a_header_for_its_label_is_a_doubt():
+    dataset = load(input=table("400,450,500,550,target\n0.5,1,2,3,a\n0.5,1,2,3,b\n0.5,1,2,3,c\n"))
+    assert classes_of(dataset) == [0, 1, 2]
+    assert "taken as a header for its 'target'" in dataset.doubts[0]
 
 
 def test_a_surplus_column_beside_the_labels_is_to_be_removed():

@@ -15,9 +15,25 @@ _LEAST_NUMBERED_COLUMNS = 3  # a row of just 0 and 1 is likely to be data
 _FRACTION = re.compile(r"\d[.,]\d")
 
 
-def is_numbering(cells: Sequence[str]) -> bool:
+def is_numbering(row: Row) -> bool:
     """pandas writes 0, 1, 2 and so on as the header of columns that have no names."""
-    return list(cells) == list(map(str, range(len(cells))))
+    numbers = [cell for cell in row.cells if kind_of(cell) == "number"]
+    return bool(numbers) and numbers == list(map(str, range(len(numbers))))
+
+
+def doubt_numbering(row: Row, file_name: str, is_header: bool, account: Account) -> None:
+    account.doubt(
+        "header",
+        f"Row {row.number} of {file_name} may be the header that pandas gives to columns with no "
+        f"names, and was taken as {'a header' if is_header else 'data'}. To be sure, give the "
+        "columns names.",
+    )
+
+
+def doubtful_headers(*accounts: Account) -> str:
+    """The likely cause of a count that is off, to end a message with. It may be empty."""
+    doubts = filter(None, (account.doubts.get("header") for account in accounts))
+    return "".join(f" ({doubt.partition('. To be sure')[0]})" for doubt in doubts)
 
 
 class Headings:
@@ -46,11 +62,8 @@ class Headings:
         return start
 
     def _is_heading(self, row: Row, later: Sequence[Row]) -> bool:
-        for column, cell in enumerate(row.cells):
-            # A class may be called "target", but then more rows than one have it.
-            is_named = is_surely_label_name(cell)
-            if is_named and [each.cell(column) for each in self._rows].count(cell) == 1:
-                return True
+        if self._names_its_labels(row):
+            return True
         if "number" not in self.kinds:
             return False
         if later and self._numbers_its_columns(row, later):
@@ -62,23 +75,33 @@ class Headings:
         kinds = Counter(kind_of(cell) for cell in cells if cell != "-")  # a dash stands for no unit
         return row.kinds == ("text",) or (kinds["text"] > 0 and 2 * kinds["number"] < kinds.total())
 
+    def _names_its_labels(self, row: Row) -> bool:
+        # A class may be called "target", but then more rows than one usually have it.
+        names = [
+            cell
+            for column, cell in enumerate(row.cells)
+            if is_surely_label_name(cell)
+            and [each.cell(column) for each in self._rows].count(cell) == 1
+        ]
+        if names and row.kinds == self.kinds and "number" in self.kinds and not is_numbering(row):
+            self._account.doubt(
+                "header",
+                f"Row {row.number} of {self._file_name} has numbers, but was taken as a header for "
+                f"its '{names[0]}'. To be sure, begin with a row that has a word for each column.",
+            )
+        return bool(names)
+
     def _numbers_its_columns(self, row: Row, later: Sequence[Row]) -> bool:
-        numbered = [cell for cell in row.cells if kind_of(cell) == "number"]
-        if not numbered or not is_numbering(numbered):
+        """A numbering that could well be a sample stays one, for the rows' count to settle."""
+        if not is_numbering(row):
             return False
         if not row.cells[0] and self.kinds[0] != "empty":
             return True
-        if len(numbered) < _LEAST_NUMBERED_COLUMNS:
-            # pandas writes every real value with a fraction, even 0.0, so a bare 0 stands out.
-            are_real = all(_FRACTION.search(cell) for other in later for cell in other.cells)
-            if not (are_real and row is self._rows[0]):
-                return False
-        is_header = any(_FRACTION.search(cell) for other in later for cell in other.cells)
-        self._account.doubt(
-            "header",
-            f"Row {row.number} of {self._file_name} counts up from 0, and was taken as "
-            f"{'a header' if is_header else 'data'}. To be sure, give the columns names.",
+        is_header = row.kinds.count("number") >= _LEAST_NUMBERED_COLUMNS and any(
+            _FRACTION.search(cell) for other in later for cell in other.cells
         )
+        if is_header:
+            doubt_numbering(row, self._file_name, True, self._account)
         return is_header
 
     def _header_among(self, rows: Sequence[Row]) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from microbench.dataset.arrays import ArrayStream, open_arrays
 from microbench.dataset.c_arrays import find_array
 from microbench.dataset.formats import format_of
-from microbench.dataset.headings import MOST_TITLES, is_numbering
+from microbench.dataset.headings import MOST_TITLES, doubtful_headers
 from microbench.dataset.labels import LabelList
 from microbench.dataset.names import is_label_name, is_time_name
 from microbench.dataset.reading import Account, Label, counted
@@ -46,11 +46,9 @@ def read_labels(
         if read <= count:
             found.add(label, place)
     if read != count:
-        headers = filter(None, (each.doubts.get("header") for each in (inputs.account, account)))
-        cause = "".join(f" ({doubt.partition('. To be sure')[0]})" for doubt in headers)
         raise MicrobenchError(
             f"There are {counted(read, 'label')} in {name}, and {counted(count, 'sample')} in "
-            f"{inputs.name}{cause}",
+            f"{inputs.name}{doubtful_headers(inputs.account, account)}",
             "give one label for each sample, and check that each header has words in it",
         )
     return found
@@ -103,7 +101,7 @@ def _from_array(array: ArrayStream, name: str, count: int, account: Account) -> 
     account.say(str(array))
     for number in range(rows):
         label = array.take(array.size // rows)
-        yield label.astype(str) if label.dtype.hasobject else label, f"{name}, label {number}"
+        yield (label.astype(str) if label.dtype.hasobject else label), f"{name}, label {number}"
 
 
 def _from_table(sheet: Sheet, chosen: str | None, inputs: Read, account: Account) -> Placed:
@@ -111,6 +109,9 @@ def _from_table(sheet: Sheet, chosen: str | None, inputs: Read, account: Account
     key = _file_column(sheet, inputs, account) if inputs.is_folder else None
     if inputs.is_folder and key is None:
         _question_order(inputs, account)
+    is_all_numbers = key is None and not sheet.columns("text")
+    if is_all_numbers and sheet.may_start_with_header and sheet.count_rows() == count + 1:
+        sheet.take_first_row(as_header=True)
     sheet.describe()
     if len(sheet.preview) == 1 and len(sheet.preview[0].cells) == count > 1:
         (row,) = sheet.preview
@@ -155,25 +156,13 @@ def _without_titles(sheet: Sheet, column: int, count: int, account: Account) -> 
     """Above names, a header looks like one more name. It is one too many, and is never repeated."""
     surplus = 0
     if not sheet.columns("number"):
-        surplus = sum(1 for _ in sheet.rows()) - count
+        surplus = sheet.count_rows() - count
         first = [row.cell(column) for row in sheet.preview[:surplus]]
         uses = Counter(cell for row in sheet.rows() if (cell := row.cell(column)) in first)
         if 0 < surplus <= MOST_TITLES and uses.total() == surplus:
             account.say(f"'{first[-1]}' taken as the header")
         else:
             surplus = 0
-    elif (
-        sheet.preview
-        and sheet.name(0) is None
-        and is_numbering(sheet.preview[0].cells)
-        and sum(1 for _ in sheet.rows()) == count + 1
-    ):
-        surplus = 1
-        account.doubt(
-            "header",
-            f"{name_of(sheet.path)} has one row too many, and its first was taken as the header "
-            "that pandas gives to columns with no names. To be sure, give the columns names.",
-        )
     return islice(sheet.rows(), surplus, None)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from microbench.dataset.headings import doubtful_headers
 from microbench.dataset.label_files import ClassSource, LabelSource, read_classes, read_labels
 from microbench.dataset.labels import Labels, interpret
 from microbench.dataset.reading import Account, Request, Resize, SampleSource, Span, counted
@@ -52,12 +53,8 @@ def load_dataset(sources: Sources, model: Model, needs_labels: bool = False) -> 
     if sources.input is None and (asks_for_labels or sources.input_type or sources.input_range):
         raise MicrobenchError("An option describes samples, and there are none", "give --input")
     inputs, expected = _inputs(sources, model), _expected(sources, model)
-    if inputs and expected and len(inputs.samples) != len(expected.samples):
-        raise MicrobenchError(
-            f"There are {len(expected.samples):,} expected samples for {len(inputs.samples):,} "
-            f"input samples (read as: {expected.sentence[:-1]})",
-            "give --input and --expected the same number, and a raw file its --expected-type",
-        )
+    if inputs and expected:
+        _check_counts(inputs, expected)
     reads = {role: read for role, read in (("Input", inputs), ("Expected", expected)) if read}
     sentences = [f"{role}: {read.sentence}" for role, read in reads.items()]
     doubts = [doubt for read in reads.values() for doubt in read.account.doubts.values()]
@@ -107,6 +104,17 @@ def _expected(sources: Sources, model: Model) -> Read | None:
         return None
     request = Request(tensors=model.outputs, role="output", stated_type=sources.expected_type)
     return read_samples(sources.expected, request)
+
+
+def _check_counts(inputs: Read, expected: Read) -> None:
+    if len(inputs.samples) != len(expected.samples):
+        raise MicrobenchError(
+            f"There are {len(expected.samples):,} expected samples for {len(inputs.samples):,} "
+            f"input samples (read as: {expected.sentence[:-1]})"
+            + doubtful_headers(inputs.account, expected.account),
+            "give --input and --expected the same number, and a raw file its --expected-type",
+        )
+    expected.account.doubts.pop("header", None)  # the count shows that it was read rightly
 
 
 def _files(sources: Sequence[object]) -> list[Path]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from microbench.dataset.cells import Kind, Mark, kind_of, marks_for, number_in
-from microbench.dataset.headings import Headings
+from microbench.dataset.headings import Headings, doubt_numbering, is_numbering
 from microbench.dataset.names import is_identity_name, is_time_name
 from microbench.dataset.reading import Account, counted
 from microbench.dataset.rows import DELIMITERS, Row, delimiter_of, first_lines, split_rows
@@ -66,6 +66,20 @@ class Sheet:
                     )
                 else:
                     yield row
+
+    def count_rows(self) -> int:
+        return sum(1 for _ in self.rows())
+
+    @property
+    def may_start_with_header(self) -> bool:
+        """Whether its first row of data may really be the numbers of its columns."""
+        return not self._header and len(self.preview) > 1 and is_numbering(self.preview[0])
+
+    def take_first_row(self, as_header: bool) -> None:
+        """Settle what that row is, and tell the user."""
+        doubt_numbering(self.preview[0], name_of(self.path), as_header, self._account)
+        if as_header:
+            self._start = self.preview.pop(0).number + 1
 
     def _uncounted_in(self, row: Row) -> int | None:
         """In any language, a row of totals has figures but no number or time of its own."""

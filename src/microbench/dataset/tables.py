@@ -16,6 +16,7 @@ from microbench.errors import MicrobenchError
 from microbench.files import name_of, open_text
 
 _BYTES_FOR_A_CELL = 100  # as Python's text and number
+_MOST_LINES_OF_TITLES = 100  # they are looked for only in a table's preview
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ def read_table(path: Path, request: Request, account: Account) -> Iterator[Block
     columns = _choose_columns(sheet, request, account)
     height = request.elements // len(columns.values)
     _refuse_if_too_long(path, height, request)
+    if sheet.may_start_with_header:
+        if height == 1:
+            sheet.take_first_row(as_header=False)
+        elif sheet.count_rows() % height == 1:
+            sheet.take_first_row(as_header=True)
     _refuse_another_order(sheet, columns, account)
     _describe(sheet, columns, height, account)
     identities = sheet.identities()
@@ -160,8 +166,7 @@ def _refuse_if_too_long(path: Path, height: int, request: Request) -> None:
     if path.stat().st_size > 2 * MAX_SAMPLES:
         with open_text(path, "table") as file:
             lines = sum(1 for line in file if line.strip(",; \t\r\n")[:1] not in ("", "#"))
-        most_titles = 100
-        request.check_count((lines - most_titles) // height, path)
+        request.check_count((lines - _MOST_LINES_OF_TITLES) // height, path)
 
 
 def _refuse_another_order(sheet: Sheet, columns: _Columns, account: Account) -> None:
