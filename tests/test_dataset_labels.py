@@ -25,6 +25,7 @@ def text(content, name="labels.csv"):
         ",0\n0,2\n1,0\n2,1\n3,2\n",
         "id;label;note\n7;2;fine\n8;0;\n9;1;blurred\n10;2;fine\n",
         "wave left\ndown\nup\nwave left\n",
+        "virus\nhealthy\ninfected\nvirus\n",
         "yes\nno\nunknown\nyes\n",
         "Gesture\nwave\ndown\nup\nwave\n",
         "file,class\na.wav,wave\nb.wav,down\nc.wav,up\nd.wav,wave\n",

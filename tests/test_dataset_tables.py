@@ -37,6 +37,7 @@ def table(text, encoding="utf-8", name="in.csv"):
         f"sep=,\n{CLEAN}",
         '"0,5","-1,25","1234,5","4"\n"0,125","2","-3","0,75"\n',
         f"Gestures, second try\nExported,2024\n\nax,ay,az,gx\ng,g,-,deg/s\n{CLEAN}",
+        f"infrared,inflow,influx,d\n{CLEAN}",
         f"# ax,ay,az,gx\n{CLEAN}# the end\n",
         "a,b,c,d\n" + CLEAN.replace("\n", "\na,b,c,d\n"),
         f"0,1,2,3\n{CLEAN}",
@@ -75,6 +76,7 @@ def test_any_numbers_survive_any_dialect(tmp_path_factory, quarters, dialect, he
     [
         (f"0.5,n/a,1,2\n{CLEAN}", "row 1, column 2 is 'n/a'"),
         (f"a,b,c,d\n{CLEAN}1,,3,4\n{CLEAN}", "row 4, column 2 (b) is empty"),
+        (f"1,-Infinity,2,3\n{CLEAN}", "row 1, column 2 is '-Infinity'"),
         (f"#N/A,1,2,3\n{CLEAN}", "row 1, column 1 is '#N/A'"),
         (f"1,2\n{CLEAN}", "row 1, column 3 is empty"),
         (f"{CLEAN}1,2,3,4,5\n{CLEAN}", "row 3 has 5 cells"),

@@ -10,7 +10,7 @@ Mark = Literal[".", ","]
 Kind = Literal["number", "text", "empty"]
 
 _WORDS = {"true": 1.0, "false": 0.0}
-_MISSING = re.compile(r"[-+]?(nan|inf\w*)|n/?a|null|[-?]|#[A-Z/0]+[!?]|#N/A", re.IGNORECASE)
+_MISSING = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|null|[-?]|#[A-Z/0]+[!?]|#N/A", re.IGNORECASE)
 
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
