@@ -153,6 +153,9 @@ def test_c_arrays_that_are_ambiguous():
     assert "--input-type uint8 or --input-type int8" in refusal(INT8, input="in.h:no")
     assert rows_of(load(INT8, input="in.h:no", input_type="int8")) == [STEPS]
     assert "element 1 of x is '1/3.0'" in refusal(input=save("in.h", "float x[]={1,1/3.0,1,1};"))
+    save("in.h", "#ifdef A\nfloat x[] = {1, 1, 1, 1};\n#else\nfloat x[] = {2, 2, 2, 2};\n#endif\n")
+    assert "several arrays that fit: x, x#2" in refusal(input="in.h")
+    assert [rows_of(load(input=f"in.h:{name}"))[0][0] for name in ("x", "x#2")] == [1, 2]
     assert "with 8 elements" in refusal(input=save("in.h", "float x[8] = {1, 2, 3, 4};"))
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +83,11 @@ def read_c_array(
 def find_array(path: Path, chosen: str | None, multiple: int, wanted: str) -> CArray:
     """The chosen array, or else the only one whose size is a multiple of `multiple`."""
     source = live_code(decode(read_bytes(path, "C array", _MOST_BYTES), "replace"))
-    arrays = {array.name: array for array in _arrays_in(source)}
+    arrays: dict[str, CArray] = {}
+    for array in _arrays_in(source):
+        if arrays.setdefault(array.name, array) != array:  # the other side of an #ifdef
+            name = f"{array.name}#{len(arrays) + 1}"
+            arrays[name] = replace(array, name=name)
     if not arrays:
         raise MicrobenchError(f"{path} holds no array", "write one like float x[] = {0.1, 0.2};")
     if chosen is not None and chosen not in arrays:
