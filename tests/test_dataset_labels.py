@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from datasets import classes_of, load, model_with, refusal
 
+from microbench.model.builder import ModelBuilder
+from microbench.model.load import load_model
+
 INPUTS = np.zeros((4, 4), np.float32)
 RIGHT = [2, 0, 1, 2]
 
@@ -115,6 +118,16 @@ def test_one_output_is_a_probability_a_class_or_a_number():
     assert [chosen.answer(np.int32([index])) for index in (3, 4)] == [3, None]
     assert labels("FULLY_CONNECTED", [0, 1, 1, 0]).classes == ()
     assert labels("LOGISTIC", [0, 0.5, 1, 0]).classes == ()
+
+
+@pytest.mark.parametrize("last", ["RESHAPE", "EXPAND_DIMS"])
+def test_a_probability_stays_one_when_its_shape_changes(last):
+    builder = ModelBuilder()
+    probability = builder.operator("LOGISTIC", [builder.input((1,))], builder.tensor((1,)))
+    inputs = [probability, builder.constant([1, 1] if last == "RESHAPE" else 0, "int32")]
+    model = load_model(builder.build([builder.operator(last, inputs, builder.tensor((1, 1)))]))
+    labels = load(model, input=np.zeros(2), labels=["no", "yes"]).labels
+    assert [labels.answer(np.float32([value])) for value in (0.3, 0.7)] == [0, 1]
 
 
 def test_a_model_with_several_outputs_needs_to_be_told_which():

@@ -17,6 +17,7 @@ from microbench.check.bounds import Bounds, distances
 from microbench.check.pieces import Piece
 from microbench.check.reference import Evaluator, Reference, Walk
 from microbench.check.tolerances import is_rounded, step_of
+from microbench.model.facts import KEEPS_VALUES
 from microbench.model.graph import Array, Model, Tensors
 
 _TRIALS = 8
@@ -24,7 +25,6 @@ _MARGIN = 2  # over the worst of the trials
 _SHARE_MOVED = 1 / 8  # correct kernels differ in up to 9% of a quantized tensor's elements
 
 _LEAST_STEPS, _LEAST_WIDE_STEPS = 5, 80
-_KEEPS_VALUES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 # The most that each function's output moves when its inputs move by 1.
 _SLOPES = {"SOFTMAX": 0.5, "LOGISTIC": 0.25, "TANH": 1.0}
 _MOST_FROM_SLOPE = 1 / 8  # in real values, so an eighth of a probability's range
@@ -171,7 +171,7 @@ def least_allowed(
         for index in piece.outputs:
             tensor, step = tensors[index], step_of(tensors[index])
             room = step * (_LEAST_STEPS if tensor.dtype in ("int8", "uint8") else _LEAST_WIDE_STEPS)
-            if op in _KEEPS_VALUES:
+            if op in KEEPS_VALUES:
                 room = max(room, slack.get(source, 0))
             elif source in in_doubt:  # one step of rounding in a logit is many in a probability
                 room += min(_SLOPES.get(op, 0) * step_of(tensors[source]), _MOST_FROM_SLOPE)

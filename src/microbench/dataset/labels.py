@@ -15,11 +15,11 @@ from microbench.dataset.reading import Account, Label, axes_of, counted
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError, nearest
 from microbench.files import digest_of, encodable
+from microbench.model.facts import KEEPS_VALUES
 from microbench.model.graph import Array, Model, Tensor
 
 _MOST_NAMES = 100_000  # more than any model has classes, so such a column holds something else
 _NAMES_SHOWN = 12
-_KEEPS_VALUES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "CAST")
 
 OutputKind = Literal["scores", "probability", "class", "number"]
 """A score for each class; that of the second of two; the class's index; any single number."""
@@ -164,7 +164,7 @@ def _kind_of_output(model: Model, position: int) -> tuple[OutputKind, int]:
         if index in operator.outputs:
             if operator.op in ("ARG_MAX", "ARG_MIN"):
                 return "class", model.inputs_of(operator)[0].elements
-            if operator.op not in _KEEPS_VALUES:
+            if operator.op not in KEEPS_VALUES:
                 is_bounded = operator.op == "LOGISTIC" or tensor.dtype == "bool"
                 return "probability" if is_bounded else "number", 2
             index = operator.inputs[0]

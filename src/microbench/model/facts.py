@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from microbench.errors import UnsupportedError
 from microbench.model.graph import Model, Operator, Subgraph
 
+KEEPS_VALUES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
+"""These operators change only the type or the shape of their first input."""
+
 _STATEFUL = ("VAR_HANDLE", "CIRCULAR_BUFFER")
 
 
