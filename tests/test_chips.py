@@ -13,7 +13,7 @@ from toy import MODEL, by_name, codes, register
 import microbench
 from microbench.board.chips import built_in_chips, find_chip
 from microbench.board.cores import CORES
-from microbench.quantities import Duration, parse_time
+from microbench.quantities import Duration, parse_frequency, parse_size, parse_time
 from microbench.timing.evidence import evidence_for
 from microbench.timing.silicon import published
 
@@ -241,6 +241,12 @@ def test_mistakes_are_refused_before_anything_runs(cli, config, table, arguments
 )
 def test_deadlines_as_people_write_them(text, time):
     assert (parse_time(text), type(parse_time(text))) == (time, type(time))
+
+
+def test_a_mark_that_would_be_misread_makes_no_size_or_frequency():
+    assert [parse_size(text) for text in ("65,536", "0.500M", "64.0")] == [65536, 1 << 19, 64]
+    assert parse_frequency("14.746MHz") == 14_746_000
+    assert [parse_size("0,500M"), parse_size("65.536"), parse_frequency("0,125GHz")] == [None] * 3
 
 
 def test_chips_are_listed_with_their_sources_and_evidence(cli):

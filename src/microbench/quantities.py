@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from microbench.errors import MicrobenchError
 
-_DIGITS = r"[0-9]{1,12}(?:[,_][0-9]{3}){0,3}"
+_DIGITS = r"(?!0+,)[0-9]{1,12}(?:[,_][0-9]{3}){0,3}"  # 0,050 has a decimal comma
 # The two mus are the micro sign and the Greek letter, which keyboards mix up.
 _MICROSECONDS_IN = {"us": 1, "\u00b5s": 1, "\u03bcs": 1, "ms": 1000, "s": 1_000_000}
 
@@ -28,7 +28,7 @@ def parse_frequency(text: str) -> int | None:
 def parse_time(text: str) -> int | Duration | None:
     """A duration, from 50ms, 0.2 s or 800us; or a count, from a number with no unit."""
     match = re.fullmatch(rf"({_DIGITS})?(\.[0-9]+)?\s?(\w*)", text.strip().lower())
-    if match is None or re.match("0+,", match[0]):  # 0,050s has a decimal comma
+    if match is None:
         return None
     value = float(f"0{match[1] or ''}{match[2] or ''}".replace(",", ""))
     if not match[3]:
@@ -72,8 +72,8 @@ def _as_number(
 def _parse(text: str, unit: str, multiple: int) -> int | None:
     number = rf"0x[0-9a-f]{{1,12}}|{_DIGITS}(?:\.[0-9]+)?"
     match = re.fullmatch(rf"({number}) ?([kmg]?)(?:{unit})?", text.strip().lower())
-    if match is None:
-        return None
+    if match is None or (not match[2] and re.search(r"\.[0-9]{3}$", match[1])):
+        return None  # in 65.536 with no prefix, the point groups thousands
     digits = match[1].replace(",", "")
     value = int(digits, 16) if digits.startswith("0x") else float(digits)
     return int(value * multiple ** " kmg".index(match[2] or " ") + 0.5) or None
