@@ -76,7 +76,7 @@ def test_labels_that_count_from_one_are_refused_until_they_are_listed():
     [
         ("2\n0\n1\n", {}, "3 labels in labels.csv, and 4 samples"),
         ("a\nb\nc\na\nb\n", {}, "5 labels"),
-        ("a.wav,0\nb.wav,1\nc.wav,2\nd.wav,0\ne.wav,1\n", {}, "5 labels"),
+        ("a.wav,0\nb.wav,1\nc.wav,2\nd.wav,0\ne.wav,1\n", {"label_column": "2"}, "5 labels"),
         ("a\nb\nb\na\n", {}, "3 classes apart, but the labels have 2 names (a, b)"),
         ("up\nwvae\nup\nup\n", {"classes": "up,wave,down"}, "row 2 has the label 'wvae'"),
         ("2\n0\nn/a\n2\n", {}, "row 3 has no usable label"),
