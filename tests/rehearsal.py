@@ -29,7 +29,9 @@ ram = 0x20000
 
 
 def manual_examples(language):
-    manual = (Path(__file__).parents[1] / "docs" / "boards.md").read_text()
+    docs = Path(__file__).parents[1] / "docs"
+    _, own_boards = (docs / "extending.md").read_text().split("## Your own board")
+    manual = (docs / "boards.md").read_text() + own_boards
     return "".join(re.findall(rf"```{language}\n(.*?)```", manual, re.DOTALL))
 
 

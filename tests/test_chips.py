@@ -274,7 +274,7 @@ def test_a_board_and_its_chip_agree():
 
 
 def test_the_manual_has_the_recorded_figures(cli):
-    manual = (Path(__file__).parents[1] / "docs/chips.md").read_text()
+    manual = (Path(__file__).parents[1] / "docs/validation.md").read_text()
     shown = cli("validate").stdout
     for each in microbench.validate():
         if each.op is None and each.ratio_to is None:

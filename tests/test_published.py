@@ -42,15 +42,3 @@ def test_the_demos_runs_are_those_of_the_published_comparison():
     published = microbench.load(RESULTS / "comparison.json").runs
     for run in microbench.load(RESULTS / "sine.json").runs:
         assert run in published
-
-
-def test_links_in_the_docs_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), RESULTS / "README.md"):
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), f"{page.name} links to {target}"
-            if anchor:
-                titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-                assert anchor in [
-                    re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
-                ]

@@ -1,4 +1,4 @@
-"""All that a package needs to add a runtime. docs/runtimes.md explains, and examples/ has one."""
+"""All that a package needs to add a runtime. docs/extending.md explains, and examples/ has one."""
 
 from microbench.board.catalogue import Board
 from microbench.cache import remembered

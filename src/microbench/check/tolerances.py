@@ -1,6 +1,6 @@
 """How far a correct operator's result may be from the reference's, given the same inputs.
 
-docs/method.md has the measurements behind these figures.
+docs/validation.md has the measurements behind these figures.
 """
 
 import math

@@ -26,7 +26,7 @@ def _dispatcher(build: LibraryBuild, name: str) -> str:
             return symbol
     raise BuildError(
         "The library's kernel dispatch is not that of luci-interpreter 1.0",
-        "register a revision that docs/runtimes.md lists",
+        "register a revision that docs/validation.md lists",
     )
 
 
