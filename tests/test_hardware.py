@@ -8,15 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from rehearsal import BOARD, OWN_BOARD, OWN_BOARD_SOURCE, blank_board, rfc2217_server
+from toy import codes
 
 import microbench
 
 CYCLES_PER_INSTRUCTION = 168e6 * 128e-9
 BASELINE = ("sine.tflite", "--runtime", "baseline", "--runs", "2")
-
-
-def codes(result):
-    return {warning["code"] for warning in result["warnings"]}
 
 
 def script(tmp_path, text):

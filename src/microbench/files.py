@@ -45,6 +45,14 @@ def name_of(path: Path) -> str:
     return encodable(path.absolute().name)
 
 
+def file_and_array(name: PathLike) -> tuple[Path, str | None]:
+    """A name such as data.h:second chooses one of a file's arrays."""
+    file, _, array = str(name).rpartition(":")
+    if file and not os.path.lexists(name) and Path(file).is_file():
+        return Path(file), array
+    return Path(name), None
+
+
 def open_binary(path: Path, what: str) -> io.BufferedReader:
     """Open a file that the user named. `what` says what it should be, for the error."""
     try:

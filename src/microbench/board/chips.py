@@ -12,13 +12,13 @@ from msgspec import Meta, Struct
 
 from microbench import settings
 from microbench.board.cores import CORES
+from microbench.board.entries import Size
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.quantities import as_size
 from microbench.toml_files import convert
 
 Megahertz = Annotated[float, Meta(ge=0.01, le=10_000)]
 Cycles = Annotated[int, Meta(ge=0, le=10_000)]
-Size = Annotated[int, Meta(gt=0, lt=1 << 32)]
 Width = Annotated[int, Meta(ge=4, le=256)]
 WaitStates = Annotated[tuple[tuple[Megahertz, Cycles], ...], Meta(min_length=1)]
 """Each pair is the highest clock for a number of wait states."""

@@ -11,10 +11,10 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 from microbench.model.circle import pack, unpack
+from microbench.model.flatbuffer import TFLITE_VERSION
 from microbench.model.graph import NUMPY_TYPES, Model, Operator, Tensor
 
 RESOURCE_OPERATORS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
-_TFLITE_VERSION = 3  # ONE's own tools write 0, which LiteRT refuses
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +99,8 @@ class PieceWriter:
     def write(self, piece: Piece, of_magnitudes: bool = False) -> bytes:
         """With `of_magnitudes`, its constants lose their signs and it has no activation."""
         tables = schema.ModelT()
-        tables.version, tables.buffers, tables.operatorCodes = (
-            _TFLITE_VERSION,
-            [schema.BufferT()],
-            [],
-        )
+        tables.version = TFLITE_VERSION
+        tables.buffers, tables.operatorCodes = [schema.BufferT()], []
         number = piece.operators[0].subgraph
         graph = self._graph(
             tables, number, piece.operators, piece.inputs, piece.outputs, of_magnitudes

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import soundfile
 
-from microbench.dataset.reading import Account, Block, Request, axes_of, counted
+from microbench.dataset.reading import Account, Block, Request, axes_of
 from microbench.errors import MicrobenchError
 from microbench.files import name_of, open_binary
+from microbench.text import counted
 
 
 def read_audio(path: Path, request: Request, account: Account) -> Iterator[Block]:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from microbench.dataset.raw import block_of, record_of
-from microbench.dataset.reading import Account, Block, Request, counted
+from microbench.dataset.reading import Account, Block, Request
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.files import read_bytes
 from microbench.model.c_source import live_code
 from microbench.model.graph import Array
-from microbench.text import decode
+from microbench.text import counted, decode
 
 _MOST_BYTES = 64 << 20  # unlike other formats, it is read whole
 _LONGEST_DECLARATION = 400

@@ -7,8 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from microbench.dataset.formats import BY_SUFFIX, Format
-from microbench.dataset.reading import MAX_SAMPLES, Account, counted
+from microbench.dataset.reading import MAX_SAMPLES, Account
 from microbench.errors import MicrobenchError
+from microbench.text import counted
 
 _NOT_SAMPLES = re.compile(r"(readme|notes|licen[cs]e|labels?|classes)(\..*)?", re.IGNORECASE)
 

@@ -15,7 +15,7 @@ from microbench.dataset.formats import format_of
 from microbench.dataset.headings import MOST_TITLES, doubtful_headers
 from microbench.dataset.labels import LabelList
 from microbench.dataset.names import is_label_name, is_time_name
-from microbench.dataset.reading import Account, Label, counted
+from microbench.dataset.reading import Account, Label
 from microbench.dataset.rows import Row
 from microbench.dataset.samples import Read, locate_file
 from microbench.dataset.sheet import Sheet
@@ -23,6 +23,7 @@ from microbench.dataset.tables import label_in
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike, name_of, open_text
 from microbench.model.graph import Array
+from microbench.text import counted
 
 LabelSource = PathLike | Array | Sequence[str] | Sequence[float]
 ClassSource = PathLike | Sequence[str]

@@ -11,12 +11,13 @@ import numpy as np
 
 from microbench.dataset.cells import is_missing
 from microbench.dataset.quantization import real_values
-from microbench.dataset.reading import Account, Label, axes_of, counted
+from microbench.dataset.reading import Account, Label, axes_of
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError, nearest
 from microbench.files import digest_of, encodable
 from microbench.model.facts import KEEPS_VALUES
 from microbench.model.graph import Array, Model, Tensor
+from microbench.text import counted
 
 _MOST_NAMES = 100_000  # more than any model has classes, so such a column holds something else
 _NAMES_SHOWN = 12

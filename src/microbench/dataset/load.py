@@ -8,13 +8,13 @@ from pathlib import Path
 from microbench.dataset.headings import doubtful_headers
 from microbench.dataset.label_files import ClassSource, LabelSource, read_classes, read_labels
 from microbench.dataset.labels import Labels, interpret
-from microbench.dataset.reading import Account, Request, Resize, SampleSource, Span, counted
+from microbench.dataset.reading import Account, Request, Resize, SampleSource, Span
 from microbench.dataset.samples import Read, locate_file, read_samples
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError
 from microbench.files import encodable, name_of
 from microbench.model.graph import Model
-from microbench.text import without_folders
+from microbench.text import counted, without_folders
 
 
 @dataclass(frozen=True, kw_only=True)

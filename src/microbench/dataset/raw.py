@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from microbench.dataset.reading import Account, Block, Request, counted
+from microbench.dataset.reading import Account, Block, Request
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError
 from microbench.files import name_of, open_binary
+from microbench.text import counted
 
 _HEAD_BYTES = 4096
 _USUAL_SIZES = (1e-7, 1e7)

@@ -130,10 +130,6 @@ def axes_of(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def parse_type(name: object) -> str | None:
     if name is None:
         return None

@@ -13,11 +13,12 @@ from microbench.dataset.folders import files_in
 from microbench.dataset.formats import format_of
 from microbench.dataset.labels import LabelList
 from microbench.dataset.raw import read_raw
-from microbench.dataset.reading import Account, Block, Request, SampleSource, counted
+from microbench.dataset.reading import Account, Block, Request, SampleSource
 from microbench.dataset.store import Samples
 from microbench.dataset.tables import read_table
 from microbench.errors import MicrobenchError
-from microbench.files import BUNDLED_MODELS, PathLike, name_of
+from microbench.files import BUNDLED_MODELS, PathLike, file_and_array, name_of
+from microbench.text import counted
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,9 @@ def read_samples(source: SampleSource, request: Request, others: Collection[Path
 
 
 def locate_file(name: PathLike) -> tuple[Path, str | None]:
-    """A name such as data.h:second chooses an array. The bundled data needs no folder."""
-    path, (file, _, array) = Path(name), str(name).rpartition(":")
-    if os.path.lexists(path):
-        return path, None
-    if file and Path(file).is_file():
-        return Path(file), array
-    return bundled_data(str(name)) or path, None
+    """The file, and the array that is chosen in it. The bundled data needs no folder."""
+    path, array = file_and_array(name)
+    return (path if os.path.lexists(path) else bundled_data(str(name)) or path), array
 
 
 def bundled_data(name: str) -> Path | None:

@@ -9,10 +9,11 @@ from pathlib import Path
 from microbench.dataset.cells import Kind, Mark, kind_of, marks_for, number_in
 from microbench.dataset.headings import Headings, doubt_numbering, is_numbering
 from microbench.dataset.names import is_identity_name, is_time_name
-from microbench.dataset.reading import Account, counted
+from microbench.dataset.reading import Account
 from microbench.dataset.rows import DELIMITERS, Row, delimiter_of, first_lines, split_rows
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.files import name_of, open_text
+from microbench.text import counted
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _ANY_MARK = re.compile("[.,]")

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from microbench.dataset.names import is_label_name, is_surely_label_name, is_time_name
-from microbench.dataset.reading import MAX_SAMPLES, Account, Block, Label, Request, axes_of, counted
+from microbench.dataset.reading import MAX_SAMPLES, Account, Block, Label, Request, axes_of
 from microbench.dataset.rows import Row
 from microbench.dataset.sheet import Sheet
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError
 from microbench.files import name_of, open_text
+from microbench.text import counted
 
 _BYTES_FOR_A_CELL = 100  # as Python's text and number
 _MOST_LINES_OF_TITLES = 100  # they are looked for only in a table's preview

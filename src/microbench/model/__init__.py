@@ -1,1 +1,1 @@
-"""Models: reading and checking, graph facts, inputs and reference outputs."""
+"""Models: reading, converting and building them, and what follows from their graphs."""

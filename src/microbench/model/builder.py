@@ -14,13 +14,13 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike
 
 from microbench.model.circle import pack
+from microbench.model.flatbuffer import TFLITE_VERSION, TYPE_NAMES
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 
 Outputs = TypeVar("Outputs", int, list[int])
 
-_DTYPES: dict[int, str] = {n: name.lower() for name, n in vars(schema.TensorType).items()}
 # Options tables whose name is not the operator's own.
 _TABLES = {
     op: table
@@ -94,7 +94,7 @@ class ModelBuilder:
         return index
 
     def dtype_of(self, tensor: int) -> str:
-        return _DTYPES[self.graph.tensors[tensor].type]
+        return TYPE_NAMES[self.graph.tensors[tensor].type]
 
     def operator(self, op: str, inputs: Sequence[int], output: Outputs, **options: Any) -> Outputs:
         """Returns `output`, a tensor or a list. Options are named as in the schema: strideH."""
@@ -130,7 +130,7 @@ class ModelBuilder:
     def build(self, outputs: Sequence[int]) -> bytes:
         self.end(outputs)
         model = schema.ModelT()
-        model.version = 3
+        model.version = TFLITE_VERSION
         model.subgraphs, model.buffers = self._graphs, self._buffers
         model.operatorCodes = [_operator_code(op) for op in self._codes]
         return pack(model, b"TFL3")

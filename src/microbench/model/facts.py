@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import accumulate
 
 from microbench.errors import UnsupportedError
 from microbench.model.graph import Model, Operator, Subgraph
@@ -79,10 +80,7 @@ def live_activations(subgraph: Subgraph) -> list[int]:
     for index, first in born.items():
         change[first] += subgraph.tensors[index].size
         change[last_used[index] + 1] -= subgraph.tensors[index].size
-    live = [0]
-    for step in change[:count]:
-        live.append(live[-1] + step)
-    return live[1:]
+    return list(accumulate(change[:count]))
 
 
 def live_by_operator(model: Model) -> dict[tuple[int, int], int]:

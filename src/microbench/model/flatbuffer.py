@@ -19,6 +19,9 @@ from microbench.model.graph import (
     Tensor,
 )
 
+TFLITE_VERSION = 3
+"""Of the schema. LiteRT refuses any other, such as the 0 that ONE's own tools write."""
+
 MAX_TENSORS = 100_000
 MAX_OPERATORS = 30_000
 MAX_SUBGRAPHS = 1_000
@@ -37,7 +40,7 @@ class InvalidModelError(Exception):
         self.cure = cure
 
 
-def enum_names(enum: type) -> dict[int, str]:
+def _enum_names(enum: type) -> dict[int, str]:
     return {value: name for name, value in vars(enum).items() if isinstance(value, int)}
 
 
@@ -45,11 +48,11 @@ def enum_names(enum: type) -> dict[int, str]:
 def circle_operator_names() -> dict[int, str]:
     from circle_schema.v0_10.circle.BuiltinOperator import BuiltinOperator
 
-    return enum_names(BuiltinOperator)
+    return _enum_names(BuiltinOperator)
 
 
-_TYPES = enum_names(schema.TensorType)
-_OPERATORS = enum_names(schema.BuiltinOperator)
+TYPE_NAMES = {code: name.lower() for code, name in _enum_names(schema.TensorType).items()}
+_OPERATORS = _enum_names(schema.BuiltinOperator)
 
 
 def read_subgraphs(data: bytes, model_format: ModelFormat) -> tuple[Subgraph, ...]:
@@ -157,7 +160,7 @@ class _Reader:
         _within(table.ShapeLength(), MAX_RANK, "dimensions in one tensor")
         tensor = Tensor(
             name=self._text(table.Name()),
-            dtype=_TYPES.get(table.Type(), f"type {table.Type()}").lower(),
+            dtype=TYPE_NAMES.get(table.Type(), f"type {table.Type()}"),
             shape=self._vector(table.ShapeAsNumpy()),
             quantization=self._quantization(table.Quantization()),
             data=self._buffers[table.Buffer()] if self._buffers else None,

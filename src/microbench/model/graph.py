@@ -48,6 +48,15 @@ class Tensor:
         return re.sub(r"^serving_default_|:\d+$", "", self.name)
 
     @property
+    def has_open_batch(self) -> bool:
+        return 0 in self.open_axes
+
+    @property
+    def needs_shape(self) -> bool:
+        """Whether an axis other than the batch is open."""
+        return any(axis > 0 for axis in self.open_axes)
+
+    @property
     def elements(self) -> int:
         return math.prod(self.shape)
 

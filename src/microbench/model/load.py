@@ -8,16 +8,15 @@ from pathlib import Path
 from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import MicrobenchError, nearest, unknown_name
-from microbench.files import BUNDLED_MODELS, PathLike, name_of, read_bytes
+from microbench.files import BUNDLED_MODELS, PathLike, file_and_array, name_of, read_bytes
 from microbench.model.c_source import arrays_in
-from microbench.model.flatbuffer import DAMAGE, InvalidModelError, read_subgraphs
+from microbench.model.flatbuffer import DAMAGE, TFLITE_VERSION, InvalidModelError, read_subgraphs
 from microbench.model.graph import Model, ModelFormat
 from microbench.text import decode
 
 MAX_FILE_BYTES = 256 << 20
 
 _FORMATS: dict[bytes, ModelFormat] = {b"TFL3": "tflite", b"CIR0": "circle"}
-_TFLITE_VERSION = 3
 _CONVERT = "convert it to .tflite with tf.lite.TFLiteConverter"
 _AGAIN = "download or export it again"
 
@@ -26,7 +25,7 @@ def load_model(source: PathLike | bytes) -> Model:
     """Load a .tflite, a .circle or a C array of one. A bundled model needs only its name."""
     if isinstance(source, bytes):
         return _parse(source, Path("model.circle" if source[4:8] == b"CIR0" else "model.tflite"))
-    path, array = _file_and_array(source)
+    path, array = file_and_array(find_model(source))
     if (path / "saved_model.pb").is_file():
         raise MicrobenchError(f"{path} is a TensorFlow SavedModel", _CONVERT)
     return _parse(read_bytes(path, "model", MAX_FILE_BYTES), path, array)
@@ -53,22 +52,14 @@ def _format_of(data: bytes) -> ModelFormat | None:
     # tf-micro never looks at the identifier, and some tools leave it out.
     with contextlib.suppress(*DAMAGE):
         root = schema.Model.GetRootAs(data, 0)
-        if root.Version() == _TFLITE_VERSION and root.SubgraphsLength() and root.BuffersLength():
+        if root.Version() == TFLITE_VERSION and root.SubgraphsLength() and root.BuffersLength():
             return "tflite"
     return None
 
 
-def _file_and_array(name: PathLike) -> tuple[Path, str | None]:
-    """A name such as models.h:second chooses one of a file's arrays."""
-    file, _, array = str(name).rpartition(":")
-    if file and not Path(name).exists() and Path(file).is_file():
-        return Path(file), array
-    return find_model(name), None
-
-
 def find_model(name: PathLike, folder: Path = Path()) -> Path:
     path = folder / name
-    if path.exists() or Path(str(path).rpartition(":")[0]).is_file():
+    if file_and_array(path)[0].exists():
         return path
     bundled = {model.name: model for model in BUNDLED_MODELS.glob("*.tflite")}
     for candidate in (str(name), f"{name}.tflite"):

@@ -11,7 +11,12 @@ import numpy as np
 from microbench import host_worker
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.model.circle import pack, unpack
-from microbench.model.flatbuffer import MAX_TENSOR_BYTES, InvalidModelError, read_subgraphs
+from microbench.model.flatbuffer import (
+    MAX_TENSOR_BYTES,
+    TFLITE_VERSION,
+    InvalidModelError,
+    read_subgraphs,
+)
 from microbench.model.graph import Model, Tensor
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
@@ -38,7 +43,7 @@ def parse_shapes(given: ShapeSource | None) -> Shapes:
 
 def with_open_axes(model: Model) -> list[Tensor]:
     """The inputs with an axis, other than the batch, that the file leaves open."""
-    return [tensor for tensor in model.inputs if any(tensor.open_axes)]
+    return [tensor for tensor in model.inputs if tensor.needs_shape]
 
 
 def open_shape(tensor: Tensor) -> str:
@@ -64,7 +69,7 @@ def with_shapes(model: Model, shapes: Shapes) -> Model:
 
 def _by_position(model: Model, shapes: Shapes) -> dict[int, tuple[int, ...]]:
     names = {n: i for i, t in enumerate(model.inputs) for n in (str(i), t.short_name, t.name)}
-    open_inputs = [i for i, tensor in enumerate(model.inputs) if any(tensor.open_axes)]
+    open_inputs = [i for i, tensor in enumerate(model.inputs) if tensor.needs_shape]
     candidates = open_inputs or list(range(len(model.inputs)))
     chosen = {}
     for name, shape in shapes:
@@ -103,7 +108,7 @@ def _resized(data: bytes, shapes: dict[int, tuple[int, ...]]) -> bytes:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     tables = unpack(data)
-    tables.version = 3
+    tables.version = TFLITE_VERSION
     interpreter = Interpreter(
         model_content=pack(tables, b"TFL3"),
         experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
@@ -126,4 +131,4 @@ def _resized(data: bytes, shapes: dict[int, tuple[int, ...]]) -> bytes:
                 )
                 tensor.shape = each["shape"]
                 tensor.shapeSignature = [-1, *each["shape"][1:]] if has_open_batch else None
-    return pack(tables, data[4:8] if data[4:8] == b"CIR0" else b"TFL3")
+    return pack(tables, b"CIR0" if data[4:8] == b"CIR0" else b"TFL3")

@@ -101,10 +101,10 @@ def known_trouble(model: Model) -> tuple[Trouble, ...]:
         if operators:
             others = f" and {len(operators) - 1} more" if len(operators) > 1 else ""
             found.append(Trouble(code, f"{problem}: {operators[0]}{others}.", cure))
-    if tensors := [tensor for tensor in model.inputs if any(tensor.open_axes)]:
+    if tensors := [tensor for tensor in model.inputs if tensor.needs_shape]:
         problem = f"Axes other than the batch are left open in {tensors[0].short_name}."
         found.append(Trouble("open_axes", problem, "Give their sizes in --shape."))
-    if any(0 in tensor.open_axes for tensor in model.inputs):
+    if any(tensor.has_open_batch for tensor in model.inputs):
         problem = "A dynamic batch size. It runs as 1, but may add shape operators."
         found.append(Trouble("dynamic_batch", problem, "Give keras.Input batch_size=1."))
     return tuple(found)
@@ -121,7 +121,7 @@ def cures_for(model: Model, status: str, reason: str) -> list[str]:
         )
         if is_named and not is_beside_the_point:
             cures.append(f"{problem}. {cure}")
-    has_open_batch = any(0 in tensor.open_axes for tensor in model.inputs)
+    has_open_batch = any(tensor.has_open_batch for tensor in model.inputs)
     added = [each for each in model.operators() if each.op in _FOR_AN_OPEN_BATCH]
     if has_open_batch and added:
         cures.append(f"Its open batch size added {added[0]}; give keras.Input batch_size=1.")
