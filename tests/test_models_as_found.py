@@ -20,9 +20,7 @@ def listed(values, form="{:#x}"):
 
 def escaped(data):
     lines = (data[at : at + 16] for at in range(0, len(data), 16))
-    return "\n".join(
-        f'"{"".join(map(chr(92).__add__, map("{:03o}".format, line)))}"' for line in lines
-    )
+    return "\n".join('"' + "".join(f"\\{byte:03o}" for byte in line) + '"' for line in lines)
 
 
 C_STYLES = {

@@ -57,9 +57,9 @@ def prune(most: int, spares_recent: bool = False) -> None:
     for each in entries:
         is_draft = each.paths[0].name.startswith(cache.DRAFT_PREFIX)
         is_recent = now - each.last_used < (_SECONDS_FOR_A_DRAFT if is_draft else _SECONDS_IN_USE)
-        if (size > most or not most or (is_draft and not is_recent)) and not (
-            is_recent and spares_recent
-        ):
+        is_abandoned = is_draft and not is_recent
+        is_spared = is_recent and spares_recent
+        if (size > most or most == 0 or is_abandoned) and not is_spared:
             size -= each.size
             with cache.errors_explained():
                 for path in each.paths:

@@ -24,7 +24,6 @@ from microbench.errors import MicrobenchError
 TIMEOUT = 300.0
 
 _FORMATS = {"bin": ("-O", "binary", "--gap-fill", "0xff"), "hex": ("-O", "ihex")}
-_PYOCD_EXTRA = "`pip install pyocd`"
 _NO_PROBE = (
     r"Error: open failed|No J-Link device|No (connected|available) debug probe"
     r"|No target device available|unable to find a matching|No device matches"
@@ -147,7 +146,7 @@ def _installed_flasher(board: Board, serial: str | None) -> Flasher:
             return _pyocd((sys.executable, "-m", "pyocd"), entry, serial)
         if program := shutil.which("pyocd"):
             return _pyocd((program,), entry, serial)
-        hints.append(f"run {_PYOCD_EXTRA}")
+        hints.append("run `pip install pyocd`")
     hints = hints or [f"set `{wanted or 'openocd'}` in the board's entry"]
     raise MicrobenchError(
         f"There is no flasher for {board.name}", ", or ".join([*hints, "give --flash-command"])

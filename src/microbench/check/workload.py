@@ -94,8 +94,8 @@ class Given:
         """A digest of every byte of the data, and of how it was read."""
         data, labels = self.data, self.data.labels
         parts: list[Sequence[Tensors]] = [data.inputs or (), data.expected or ()]
-        facts_of_it = [*map(len, parts), data.account, labels and (labels.sha256, labels.classes)]
-        return digest_of(chain(facts_of_it, *map(_bytes_of, parts)))
+        summary = [*map(len, parts), data.account, labels and (labels.sha256, labels.classes)]
+        return digest_of(chain(summary, *map(_bytes_of, parts)))
 
 
 def _bytes_of(samples: Sequence[Tensors]) -> Iterator[bytes]:
@@ -118,7 +118,7 @@ def plan_workload(model: Model, given: Given, runs: int) -> Workload:
                 "give their inputs in --input",
             )
         samples = samples[: len(data.expected)]
-    timed = min(TIMED, len(samples) - 1)
+    timed = min(TIMED, len(samples) - 1)  # a lone sample warms up, and is then repeated
     is_stateful = facts.is_stateful(model)
     inferences = [
         Inference(inputs, number == TIMED, data.expected[number] if data.expected else None)

@@ -78,11 +78,8 @@ def read_numpy(
             arrays = {
                 name: arrays[name] for name in arrays if name in (chosen, request.label_column)
             }
-        elif (
-            len(request.tensors)
-            == 1
-            < len(arrays.keys() - {_label_array(arrays, str(path), request)})
-        ):
+        of_values = arrays.keys() - {_label_array(arrays, str(path), request)}
+        if len(request.tensors) == 1 and len(of_values) > 1:
             raise MicrobenchError(
                 f"{path} holds the arrays {', '.join(arrays)}, but {request.wanted}",
                 f"choose one as {path}:NAME, and any labels with --labels {path}:NAME",

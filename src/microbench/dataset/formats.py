@@ -76,8 +76,9 @@ def format_of(path: Path, what: str, is_type_stated: bool = False) -> Format:
 
 def _as_text(head: bytes) -> str | None:
     """Raw samples can be printable by chance, so text must have lines or be a row of numbers."""
-    has_mark = head.startswith(_BYTE_ORDER_MARKS)
-    text = decode(head, "replace") if has_mark else head.decode(errors="replace")
+    if b"\0" in head and not head.startswith(_BYTE_ORDER_MARKS):
+        return None  # small 16-bit samples would pass for UTF-16
+    text = decode(head, "replace")
     if not re.sub(r"[\t\r\n]", "", text).isprintable():
         return None
     is_mostly_ascii = 2 * len(text.encode("ascii", "ignore")) > len(text)

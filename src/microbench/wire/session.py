@@ -38,12 +38,12 @@ class Firmware:
     """None to ask what the device runs."""
     adapter: str | None = None
 
-    def is_behind(self, hello: Hello) -> bool:
-        is_this_image = self.image_id in (None, hello.image_id) and self.adapter in (
-            None,
-            hello.adapter,
+    def matches(self, hello: Hello) -> bool:
+        return (
+            self.image_id in (None, hello.image_id)
+            and self.adapter in (None, hello.adapter)
+            and self.model_checksum in (None, hello.model_checksum)
         )
-        return is_this_image and self.model_checksum in (None, hello.model_checksum)
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Session:
             raise no_handshake(
                 bytes(self.link.received), silence.seconds, firmware.adapter
             ) from None
-        if not firmware.is_behind(self.hello):
+        if not firmware.matches(self.hello):
             raise stale_image(self.hello)
         self._is_used = self.hello.is_used
 
@@ -108,7 +108,7 @@ class Session:
             # A flasher may return before the new image has taken over from the old.
             deadline = time.monotonic() + self._reply_timeout
             try:
-                while not firmware.is_behind(hello := self._hello(with_checksum=True)):
+                while not firmware.matches(hello := self._hello(with_checksum=True)):
                     if time.monotonic() > deadline:
                         break
                     time.sleep(0.1)
