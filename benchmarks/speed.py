@@ -27,6 +27,7 @@ from microbench.check.workload import Given, Inference, plan_workload
 from microbench.image.build import adapter_objects
 from microbench.measure.arena import ample_pass
 from microbench.measure.passes import Script, run_pass
+from microbench.measure.sequence import Job
 from microbench.model.load import load_model
 from microbench.running.case import make_job
 from microbench.runtimes.selection import named_runtime
@@ -68,17 +69,32 @@ def command(*arguments: object, environment: dict[str, str] | None = None) -> Co
         words,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
-        text=True,
         env=os.environ | (environment or {}),
     )
+    with process.stderr as pipe:  # unread, a full pipe would stall the command
+        said = os.fsdecode(pipe.read())
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"{' '.join(words)} failed: {process.communicate()[1]}")
+        sys.exit(f"{' '.join(words)} failed: {said}")
     return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
 
 
 def median_of(count: int, measure: Callable[[], float]) -> float:
     return statistics.median(measure() for _ in range(count))
+
+
+def medians_after_first(turns: list[list[float]]) -> list[float]:
+    """Rivals take turns, since a machine's speed drifts. The first turn fills the caches."""
+    return [statistics.median(times) for times in zip(*turns[1:], strict=True)]
+
+
+def public_model(name: str) -> Path:
+    return Path(os.environ["MICROBENCH_TEST_MODELS"], "public", f"{name}.tflite")
+
+
+def job_for(model: Path, runtime: str) -> Job:
+    case, program = built_case(model, runtime, "qemu-m3")
+    return make_job(case, program, plan_workload(case.model, Given(), 1), device_for(case.board))
 
 
 def new_model(operators: int, name: str = "new.tflite") -> Path:
@@ -117,25 +133,23 @@ def small() -> Iterator[Row]:
 
 def bare_inference(model: Path) -> float:
     """Start QEMU and run the plain image through set-up and one unchecked inference."""
-    case, program = built_case(model, "onert-micro", "qemu-m3")
-    workload = plan_workload(case.model, Given(), 1)
-    job = make_job(case, program, workload, device_for(case.board))
+    job = job_for(model, "onert-micro")
     started = time.perf_counter()
     with job.device.running(job.plain.elf) as port:
-        once = Inference(workload.inferences[0].inputs, is_timed=True)
+        once = Inference(job.workload.inferences[0].inputs)
         run_pass(Session(port, job.plain, 60, 600), Script([once], ()), 0)
     return time.perf_counter() - started
 
 
 def large() -> Iterator[Row]:
-    model = Path(os.environ["MICROBENCH_TEST_MODELS"], "public/vww_96_int8.tflite")
+    model = public_model("vww_96_int8")
     yardstick = median_of(3, lambda: bare_inference(model))
     whole = median_of(3, lambda: command("compare", model, *selecting("onert-micro")).seconds)
     yield "vww_96_int8 on onert-micro / one bare inference (s)", whole, yardstick, "<= 6"
 
 
 def check() -> Iterator[Row]:
-    model = Path(os.environ["MICROBENCH_TEST_MODELS"], "public/vww_96_int8.tflite")
+    model = public_model("vww_96_int8")
     for names in (
         ("baseline",),
         ("tf-micro",),
@@ -143,12 +157,11 @@ def check() -> Iterator[Row]:
         ("baseline", "tf-micro", "onert-micro"),
     ):
         arguments = ("compare", model, *selecting(*names))
-        # They take turns, since a machine's speed drifts. The first turn fills the caches.
         turns = [
             [command(*arguments, environment=each).seconds for each in ({}, first_release())]
             for _ in range(6)
         ]
-        now, before = (statistics.median(times[1:]) for times in zip(*turns, strict=True))
+        now, before = medians_after_first(turns)
         yield f"vww on {', '.join(names)} / first release (s)", now, before, "<= 1.5"
 
 
@@ -156,9 +169,7 @@ def inferences_alone(model: Path, runtime: str, images: list[np.ndarray]) -> flo
     """On the device, with one image that stays in place; and on the reference."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    case, program = built_case(model, runtime, "qemu-m3")
-    workload = plan_workload(case.model, Given(), 1)
-    job = make_job(case, program, workload, device_for(case.board))
+    job = job_for(model, runtime)
     reference = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     reference.allocate_tensors()
     with job.device.running(job.plain.elf) as port:
@@ -175,7 +186,7 @@ def inferences_alone(model: Path, runtime: str, images: list[np.ndarray]) -> flo
 def images() -> Iterator[Row]:
     from PIL import Image
 
-    model = Path(os.environ["MICROBENCH_TEST_MODELS"], "public/vww_96_int8.tflite")
+    model = public_model("vww_96_int8")
     noise, quantized = np.random.default_rng(0).integers(0, 256, (500, 8, 8, 3), np.uint8), []
     for number, coarse in enumerate(noise):
         image, folder = Image.fromarray(coarse).resize((96, 96)), Path(f"images/{number % 2}")
@@ -208,7 +219,7 @@ def samples() -> Iterator[Row]:
 
 
 def profile() -> Iterator[Row]:
-    model = Path(os.environ["MICROBENCH_TEST_MODELS"], "public/kws_ref_model.tflite")
+    model = public_model("kws_ref_model")
     arguments = (model, *selecting("onert-micro"))
     command("profile", *arguments)
     times = [
@@ -223,13 +234,13 @@ def estimate() -> Iterator[Row]:
         ("kws_ref_model", "tf-micro-cmsis", "nrf52840", "qemu-m4"),
         ("vww_96_int8", "tf-micro", "stm32h743", "qemu-m7"),
     ):
-        model = Path(os.environ["MICROBENCH_TEST_MODELS"], f"public/{name}.tflite")
+        model = public_model(name)
         places = (("--chip", chip), ("--board", board))
         turns = [
             [command("compare", model, *selecting(runtime), *place).seconds for place in places]
             for _ in range(4)
         ]
-        with_chip, without = (statistics.median(times[1:]) for times in zip(*turns, strict=True))
+        with_chip, without = medians_after_first(turns)
         yield f"{name} on {runtime}, {chip} / {board} (s)", with_chip, without, "<= 3"
 
 
@@ -281,7 +292,7 @@ def new() -> Iterator[Row]:
         return run_suite(suite_of(cases), "--jobs", 1, environment=environment).seconds
 
     turns = [[seconds(cases, each) for each in ({}, first_release())] for cases in (2, 60, 60, 60)]
-    now, before = (statistics.median(times[1:]) for times in zip(*turns, strict=True))
+    now, before = medians_after_first(turns)
     yield "60 new small cases on one job / first release (s)", now, before, "<= 0.5"
 
 
