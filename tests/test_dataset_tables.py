@@ -214,6 +214,16 @@ def test_a_row_of_numbers_that_is_taken_as_a_header_for_its_label_is_a_doubt():
     assert "taken as a header for its 'target'" in dataset.doubts[0]
 
 
+def test_a_spoilt_first_sample_is_never_dropped_in_silence():
+    one = model_with((1, 1))
+    for text in ("angle,label\n,0\n5,1\n7,2\n", "\n,0\n0.5,1\n1.5,2\n"):
+        assert "row 2, column 1" in refusal(one, input=table(text), label_column="2")
+    assert rows_of(load(one, input=table(",0\n0,0.5\n1,2.0\n"))) == [[0.5], [2]]
+    (doubt,) = load(one, input=table("angle\nabout 0\n0.5\n1.5\n")).doubts
+    assert "Row 2 of in.csv has 'about 0', and was taken as a header" in doubt
+    assert not load(one, input=table("x1\n0.5\n1.5\n")).doubts
+
+
 def test_a_surplus_column_beside_the_labels_is_to_be_removed():
     name = table("a,b,c,d,label,prediction\n0.5,1,2,3,1,1\n")
     message = refusal(input=name, label_column="label")

@@ -13,6 +13,7 @@ MOST_TITLES = 3
 """Above a table of names, where they cannot be told from data by their looks."""
 _LEAST_NUMBERED_COLUMNS = 3  # a row of just 0 and 1 is likely to be data
 _FRACTION = re.compile(r"\d[.,]\d")
+_NUMBER_AS_A_WORD = re.compile(r"(^|\s)[-+]?\d")  # as in "about 5" or "5V", but not "x5"
 
 
 def is_numbering(row: Row) -> bool:
@@ -70,10 +71,18 @@ class Headings:
             return True
         cells = [row.cell(column) for column, kind in enumerate(self.kinds) if kind == "number"]
         is_above_data = bool(later) and later[0].kinds == self.kinds
-        if is_above_data and len(cells) == 1 and _FRACTION.search(cells[0]):
+        is_lone_cell = is_above_data and len(cells) == 1
+        if is_lone_cell and _FRACTION.search(cells[0]):
             return False  # it is more likely a spoilt number
         kinds = Counter(kind_of(cell) for cell in cells if cell != "-")  # a dash stands for no unit
-        return row.kinds == ("text",) or (kinds["text"] > 0 and 2 * kinds["number"] < kinds.total())
+        has_names = kinds["text"] > 0 and 2 * kinds["number"] < kinds.total()
+        if is_lone_cell and has_names and _NUMBER_AS_A_WORD.search(cells[0]):
+            self._account.doubt(
+                "header",
+                f"Row {row.number} of {self._file_name} has '{cells[0][:40]}', and was taken as a "
+                "header. To be sure, leave either the words or the number out of it.",
+            )
+        return has_names or row.kinds == ("text",)
 
     def _names_its_labels(self, row: Row) -> bool:
         # A class may be called "target", but then more rows than one usually have it.
@@ -96,7 +105,13 @@ class Headings:
         if not is_numbering(row):
             return False
         if not row.cells[0] and self.kinds[0] != "empty":
-            return True
+            # It heads pandas' index, unless it is a first sample that lacks its first value.
+            above = (each for each in self._rows if each.number < row.number)
+            is_below_names = any(each.kinds == ("text",) * len(self.kinds) for each in above)
+            is_above_values = self.kinds[0] == "number" and any(
+                _FRACTION.search(each.cell(0)) for each in later
+            )
+            return not (is_below_names or is_above_values)
         is_header = row.kinds.count("number") >= _LEAST_NUMBERED_COLUMNS and any(
             _FRACTION.search(cell) for other in later for cell in other.cells
         )
