@@ -29,11 +29,16 @@ _COMMON = (
     "--iree-llvmcpu-debug-symbols=false",
     "--iree-llvmcpu-disable-distribution",
     "--iree-llvmcpu-loop-unrolling",
-    "--iree-stream-partitioning-favor=min-peak-memory",
+    # Weights are then transposed while compiling, and not in a kernel's innermost loop.
+    "--iree-global-opt-propagate-transposes=false",
+    # One command at a time. Even min-peak-memory keeps buffers apart so that commands can overlap.
+    "--iree-stream-partitioning-favor=debug",
     "--iree-stream-resource-index-bits=32",
     f"--iree-stream-resource-min-offset-alignment={ALIGNMENT}",
 )
 _FOR_HELIUM = ("--iree-llvmcpu-loop-vectorization", "--iree-llvmcpu-slp-vectorization")
+# Their FPU has VMAXNM and VMINNM. On the other cores this option makes slow calls to libm.
+_WITH_FAST_MIN_MAX = ("cortex-m7+nofp.dp", "cortex-m7", "cortex-m33", "cortex-m55")
 
 
 def options_for(cpu: str) -> tuple[str, ...]:
@@ -41,6 +46,7 @@ def options_for(cpu: str) -> tuple[str, ...]:
     return (
         *_COMMON,
         *(_FOR_HELIUM if "mve" in features else ()),
+        *(["--iree-llvmcpu-use-fast-min-max-ops"] if cpu in _WITH_FAST_MIN_MAX else ()),
         f"--iree-llvmcpu-target-triple={triple}",
         f"--iree-llvmcpu-target-cpu={cpu.partition('+')[0]}",
         f"--iree-llvmcpu-target-cpu-features={features}",
