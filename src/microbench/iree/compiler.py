@@ -1,6 +1,7 @@
 """Run Arm's converter and IREE's compiler, each in a process that may crash or hang."""
 
 import contextlib
+import os
 import re
 import signal
 import sys
@@ -59,14 +60,18 @@ def _compile(model: Model, options: Sequence[str]) -> bytes:
         *(*_PYTHON, "tosa_converter_for_tflite.cli", "model.tflite"),
         *("--bytecode", "--emit-debug-info", "-o", "model.mlirbc"),
     ]
-    program = metadata.distribution(COMPILER).locate_file("iree/compiler/_mlir_libs/iree-compile")
+    tools = metadata.distribution(COMPILER).locate_file("iree/compiler/_mlir_libs")
     compile_ = [
-        *(str(program), "model.mlirbc", *options, "--compile-to=hal", "-o", "model.mlir"),
-        *("--mlir-print-debuginfo", "--dump-compilation-phases-to=."),
+        *(f"{tools}/iree-compile", "model.mlirbc", *options, "--compile-to=hal"),
+        *("-o", "model.mlir", "--mlir-print-debuginfo", "--dump-compilation-phases-to=."),
         "--iree-llvmcpu-static-library-output-path=kernels.o",
+        "--iree-llvmcpu-embedded-linker-path=./linker",
     ]
     with tempfile.TemporaryDirectory(prefix="microbench-iree-") as folder:
         Path(folder, "model.tflite").write_bytes(_prepared(model))
+        # To fold constants IREE links code for the host, through a shell and with no quotes. So
+        # its linker and its temporary files get paths that cannot hold a space.
+        Path(folder, "linker").symlink_to(f"{tools}/iree-lld")
         _run("Arm's converter", convert, folder, model)
         try:
             _run("IREE's compiler", compile_, folder, model)
@@ -103,7 +108,7 @@ def _prepared(model: Model) -> bytes:
 def _run(tool: str, command: Sequence[str], folder: str, model: Model) -> None:
     kinds = ", ".join(dict.fromkeys(operator.op for operator in model.operators()))
     try:
-        done = run_tool(command, timeout=SECONDS, cwd=folder)
+        done = run_tool(command, timeout=SECONDS, cwd=folder, env=os.environ | {"TMPDIR": "."})
     except ToolTimeoutError:
         raise UnsupportedError(f"{tool} did not finish in {SECONDS} s on {kinds}") from None
     if done.returncode < 0:
