@@ -1,4 +1,4 @@
-"""The compiler's options for each core. docs/runtimes.md says how they were chosen."""
+"""The compiler's options for each core. docs/validation.md says how they were chosen."""
 
 ALIGNMENT = 16
 """Of every buffer. It is what the model's constants get, and IREE's default of 64 wastes RAM."""
