@@ -12,7 +12,7 @@ import microbench
 from microbench.reports.comparison import comparisons
 from microbench.reports.content.charts import fronts
 from microbench.reports.content.summary import fields
-from microbench.results.schema import Limit, ResultWarning
+from microbench.results.schema import Accuracy, Estimate, Limit, Memory, ResultWarning
 
 PUBLISHED = Path(__file__).parents[1] / "results/comparison.json"
 THREE = ["baseline", "tf-micro", "luci-interpreter", "onert-micro"]
@@ -36,6 +36,59 @@ def test_it_opens_with_the_winners_their_margins_and_what_fails():
         "alpha is fastest (beta takes 2.00x) and smallest in flash (beta takes 4.00x); "
         "beta is smallest in RAM (alpha takes 2.00x). broken crashed."
     )
+
+
+def on_inputs(digest, made):
+    return changed(made, "check", inputs_sha256=digest)
+
+
+def test_a_title_needs_a_rival_that_was_beaten():
+    scored = on_inputs("a", run(accuracy=Accuracy(samples=10, correct=1)))
+    quick = on_inputs("b", run("beta", (10,), ram=1000))
+    assert opening(microbench.report(result(scored, quick))) == (
+        "beta is smallest in RAM (alpha takes 2.00x)."
+    )
+    unmeasured = on_inputs("b", run("beta", memory=Memory()))
+    assert opening(microbench.report(result(scored, unmeasured))) == (
+        "alpha and beta tie in all that can be compared."
+    )
+
+
+def test_a_time_on_other_inputs_is_not_ranked_among_many_cases_either():
+    runs = [
+        on_inputs("a", run()),
+        on_inputs("b", run("beta", (10,), ram=3000)),
+        run(model="kws", times=(90_000,), ram=9000),
+    ]
+    (field,) = fields(comparisons(result(*runs)))
+    assert [case.is_unbeaten for case in field.cases] == [True, False, False]
+
+
+def test_a_time_on_other_inputs_is_not_the_fastest_among_chips():
+    def on_chip(chip, digest, name, milliseconds):
+        ends = {"cycles_low": 1, "cycles_high": 9, "milliseconds_low": 1, "milliseconds_high": 9}
+        estimate = Estimate(clock_hz=1000, cycles=milliseconds, milliseconds=milliseconds, **ends)
+        made = run(name, board=chip, estimate=estimate)
+        return on_inputs(digest, changed(made, "board", chip=chip))
+
+    runs = [on_chip("x", "a", "alpha", 5), on_chip("x", "b", "beta", 2), on_chip("y", "a", "c", 7)]
+    assert "alpha on x is fastest, at about 5.00 ms." in opening(microbench.report(result(*runs)))
+
+
+def test_runtimes_that_lead_equally_often_are_all_named():
+    runs = [run(), run("beta", (10,)), run(model="kws"), run("beta", (90_000,), model="kws")]
+    assert "alpha and beta are each fastest in 1," in opening(microbench.report(result(*runs)))
+
+
+def test_a_figure_that_is_missing_is_neither_zero_nor_a_title():
+    def scored(model, error, times):
+        accuracy = Accuracy(samples=10, mean_error=error)
+        return run(model=model, times=times, memory=Memory(), accuracy=accuracy)
+
+    not_finite = broken("alpha", "wrong_output", model="nan", accuracy=Accuracy(samples=10))
+    text = microbench.report(result(scored("a", 0.5, (10,)), scored("b", 0.25, (20,)), not_finite))
+    assert row(text, "nan ") == ["-", "-", "-", "-", "wrong_output"]
+    assert opening(text).startswith("a is fastest (1,010 instructions); b is most accurate (0.25).")
 
 
 def test_baseline_is_beside_the_ranking_and_against_moves_the_ratios():

@@ -35,6 +35,8 @@ class Lead(NamedTuple):
     """Several if they tie."""
     margin: str | None
     """How the next one compares, if there is one."""
+    beats_any: bool
+    """False if the others tie, or have no figure that can be ranked."""
 
 
 def answer(comparison: Comparison) -> tuple[str, ...]:
@@ -96,7 +98,7 @@ def lead_in(metric: Metric, comparison: Comparison) -> Lead | None:
     margin = None
     if rest and best > 0 and metric.key != "error":
         margin = f"{rest[0][1]} takes {_excess(rest[0][0], best)}"
-    return Lead(tuple(label for _, label, _ in tied), margin)
+    return Lead(tuple(label for _, label, _ in tied), margin, bool(rest))
 
 
 def _excess(value: float, best: float) -> str:
@@ -108,17 +110,20 @@ def _excess(value: float, best: float) -> str:
 
 def _winners(comparison: Comparison) -> str:
     titles: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for metric in metrics_of(comparison.runs):
-        lead = lead_in(metric, comparison)
-        if lead and len(lead.labels) < len(comparison.contenders):
+    leads = {metric.key: lead_in(metric, comparison) for metric in metrics_of(comparison.runs)}
+    for key, lead in leads.items():
+        if lead and lead.beats_any:
             margin = f" ({lead.margin})" if lead.margin else ""
-            titles[lead.labels].append(SUPERLATIVES[metric.key] + margin)
+            titles[lead.labels].append(SUPERLATIVES[key] + margin)
     clauses = [
         f"{listed(labels)} {'are' if len(labels) > 1 else 'is'} {listed(won)}"
         for labels, won in titles.items()
     ]
-    tie = f"{listed(label for label, _ in comparison.contenders)} tie"
-    return f"{'; '.join(clauses) or tie}."
+    if clauses:
+        return f"{'; '.join(clauses)}."
+    everyone = [label for label, _ in comparison.contenders]
+    is_complete = all(lead and len(lead.labels) == len(everyone) for lead in leads.values())
+    return f"{listed(everyone)} tie{'' if is_complete else ' in all that can be compared'}."
 
 
 def _failures(comparison: Comparison) -> Iterator[str]:

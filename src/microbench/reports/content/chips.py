@@ -13,6 +13,7 @@ from microbench.reports.content.verdicts import failure_notes, meets_limits, ver
 from microbench.reports.tables import Cell, Row, Section, Table
 from microbench.reports.words import listed
 from microbench.results.durations import slowest_duration
+from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import DURATION, FLASH, RAM
 from microbench.results.schema import Run
 
@@ -68,14 +69,16 @@ def _answer(group: Sequence[Comparison]) -> str:
     if not met:
         doubt = f" On {listed(close)} it is {TOO_CLOSE}." if close else ""
         return f"No chip {'surely ' if close else ''}meets {goal}.{doubt}"
-    chips, (chip, label, run) = dict.fromkeys(each[0] for each in met), met[0]
+    chips = dict.fromkeys(chip for chip, _, _ in met)
     named = (
         listed(chips) if len(chips) <= _MOST_CHIPS_NAMED else f"{len(chips)} of {len(group)} chips"
     )
     answer = f"{named} {'meet' if len(chips) > 1 else 'meets'} {goal}."
-    if _time(run) == math.inf:
-        return answer
-    return f"{answer} {label} on {chip} is fastest, at about {duration_text(_time(run))}."
+    tables = {each.board: each.runs for each in group}
+    for chip, label, run in met:
+        if _time(run) < math.inf and not has_other_inputs(run, tables[chip]):
+            return f"{answer} {label} on {chip} is fastest, at about {duration_text(_time(run))}."
+    return answer
 
 
 def _row(label: str, run: Run) -> Row:

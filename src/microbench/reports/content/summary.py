@@ -1,5 +1,6 @@
 """One table for many models or boards: a row for each case, and those that nothing beats."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from microbench.reports.content.verdicts import failure_notes, meets_limits, ver
 from microbench.reports.tables import Cell, Row, Section, Table
 from microbench.reports.words import listed, plural, share
 from microbench.results.durations import duration, slowest_duration
-from microbench.results.metrics import COSTS, FLASH, RAM, TIME, Metric, metrics_of
+from microbench.results.fairness import has_other_inputs
+from microbench.results.metrics import COSTS, ERROR, FLASH, RAM, TIME, Metric, metrics_of
 from microbench.results.schema import Run
 
 ESTIMATED = "ms, estimated"
@@ -28,6 +30,7 @@ class Case(NamedTuple):
     label: str
     run: Run
     is_contender: bool
+    has_other_inputs: bool
     is_unbeaten: bool = False
 
 
@@ -60,6 +63,7 @@ def fields(found: Sequence[Comparison]) -> list[Field]:
                 label,
                 run,
                 run.status == "ok" and not (has_shippable and run.runtime.is_yardstick),
+                has_other_inputs(run, each.runs),
             )
             for label, run in each.labelled
         ]
@@ -76,15 +80,18 @@ def time_of(run: Run, unit: str) -> float | None:
     return (is_judged and run.time.worst) or run.time.inference
 
 
-def _standing(metric: Metric, run: Run, unit: str) -> float:
-    value = time_of(run, unit) if metric is TIME else standing(metric, run, [run])
-    return float("inf") if value is None else value
+def _standing(metric: Metric, case: Case, unit: str) -> float:
+    """Less is better. A figure that is missing, or cannot be ranked, is infinite."""
+    if metric.depends_on_inputs and case.has_other_inputs:
+        return math.inf
+    value = time_of(case.run, unit) if metric is TIME else standing(metric, case.run, [case.run])
+    return math.inf if value is None else value
 
 
 def _with_front(field: Field) -> Field:
     metrics = metrics_of(case.run for case in field.contenders)
     scores = {
-        id(case): tuple(_standing(metric, case.run, field.unit) for metric in metrics)
+        id(case): tuple(_standing(metric, case, field.unit) for metric in metrics)
         for case in field.contenders
     }
     # In this order, whatever beats a case comes before it.
@@ -132,10 +139,10 @@ def _best_cases(field: Field) -> Iterator[str]:
     elif len(front) > 1:
         titles = defaultdict(list)
         for metric in metrics_of(case.run for case in front):
-            best = min(front, key=lambda case: _standing(metric, case.run, field.unit))
-            titles[best.name].append(
-                f"{SUPERLATIVES[metric.key]} ({_amount(metric, best.run, field.unit)})"
-            )
+            best = min(front, key=lambda case: _standing(metric, case, field.unit))
+            if _standing(metric, best, field.unit) < math.inf:
+                amount = _amount(metric, best.run, field.unit)
+                titles[best.name].append(f"{SUPERLATIVES[metric.key]} ({amount})")
         yield "; ".join(f"{name} is {listed(won)}" for name, won in titles.items()) + "."
 
 
@@ -146,9 +153,11 @@ def _best_runtimes(found: Sequence[Comparison]) -> Iterator[str]:
     for metric in COSTS:
         leads = (lead_in(metric, each) for each in found)
         counts = Counter(label for lead in leads if lead for label in lead.labels)
-        for label, count in counts.most_common(1):
-            wins[label].append(f"{SUPERLATIVES[metric.key]} in {count:,}")
-    clauses = "; ".join(f"{label} is {listed(won)}" for label, won in wins.items())
+        if most := max(counts.values(), default=0):
+            leaders = sorted(label for label, count in counts.items() if count == most)
+            subject = f"{listed(leaders)} {'are each' if len(leaders) > 1 else 'is'}"
+            wins[subject].append(f"{SUPERLATIVES[metric.key]} in {most:,}")
+    clauses = "; ".join(f"{subject} {listed(won)}" for subject, won in wins.items())
     yield f"Of {plural(len(found), 'comparison')}, {clauses}."
 
 
@@ -162,15 +171,14 @@ def _tally(runs: Sequence[Run]) -> str:
 
 
 def _text(metric: Metric, run: Run, unit: str) -> str | None:
-    if metric is TIME and (time := time_of(run, unit)) is not None:
-        return milliseconds(time) if unit == ESTIMATED else f"{time:,}"
-    if metric is TIME:
+    value = time_of(run, unit) if metric is TIME else metric.read(run)
+    if value is None:
         return None
     if metric in COSTS or run.accuracy is None:
-        return None if (value := metric.read(run)) is None else f"{value:,}"
-    if run.accuracy.correct is not None:
-        return share(run.accuracy.correct, run.accuracy.samples) if metric.more_is_better else None
-    return None if metric.more_is_better else f"{run.accuracy.mean_error or 0:.4g}"
+        return milliseconds(value) if metric is TIME and unit == ESTIMATED else f"{value:,}"
+    if metric is ERROR:
+        return f"{run.accuracy.mean_error:.4g}"
+    return share(value, run.accuracy.samples)
 
 
 def _amount(metric: Metric, run: Run, unit: str) -> str:
