@@ -12,6 +12,7 @@ from fixtures.made_up import broken, changed, on_hardware, result, run
 from msgspec.structs import replace
 
 import microbench
+from microbench.results.schema import Accuracy
 from microbench.results.store import save
 
 ROOT = Path(__file__).parents[1]
@@ -62,6 +63,15 @@ def test_a_broken_stretch_hides_no_step():
 def test_a_cost_that_the_time_hides_is_a_step_of_its_own():
     old, new = (changed(run(), "time", worst=worst) for worst in (11_000, 90_000))
     assert steps([result(old), result(new)]) == [("result 2", "worse", "slowest")]
+
+
+def test_a_rise_from_zero_is_a_step(cli):
+    exact, off = (run(accuracy=Accuracy(samples=9, mean_error=error)) for error in (0.0, 0.5))
+    assert steps([result(exact), result(off)]) == [("result 2", "worse", "error")]
+    for leak in (0, 16):
+        save(result(changed(run(), "memory", leak=leak)), f"{leak}.json")
+    text = words(cli("history", "0.json", "16.json").stdout)
+    assert "leak went from 0 to 16 bytes. No other" in text
 
 
 def test_the_answer_tells_what_was_mended_or_not_judged_from_a_regression(cli):

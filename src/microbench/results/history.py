@@ -144,25 +144,27 @@ def _steps_in_figures(runs: Sequence[Run], threshold: float) -> Iterator[Step]:
             moved = (
                 f", with {metric_named(each.metric).name} {each.percent:+.1f}%"
                 for each in compare_runs(old, new).changes
-                if each.significant and _reaches(each, threshold)
+                if each.percent is not None and _is_step(each, threshold)
             )
             yield Step(at=at, kind="not_comparable", reason=why + next(moved, ""))
         elif any(metric.read(old) != metric.read(new) for metric in (*FOLLOWED, *HIDDEN_COSTS)):
             case = compare_runs(old, new)
-            moves = [x for x in case.changes if x.significant and _reaches(x, threshold)]
+            moves = [each for each in case.changes if _is_step(each, threshold)]
             # One that moved with its headline metric is no step of its own.
             told = {each.metric for each in moves}
             moves += [
                 each
                 for each in case.further_changes
-                if metric_named(each.metric).gated_as not in told
-                and (_reaches(each, threshold) or not each.old)
+                if metric_named(each.metric).gated_as not in told and _is_step(each, threshold)
             ]
             yield from (_step(at, each) for each in moves)
 
 
-def _reaches(change: Change, threshold: float) -> bool:
-    return change.percent is not None and abs(change.percent) >= threshold
+def _is_step(change: Change, threshold: float) -> bool:
+    if not change.significant or None in (change.old, change.new):
+        return False
+    # A rise from zero has no percentage, and is beyond any threshold.
+    return change.percent is None or abs(change.percent) >= threshold
 
 
 def _step(at: int, change: Change) -> Step:

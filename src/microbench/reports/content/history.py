@@ -120,10 +120,9 @@ def _what(series: Series, step: Step) -> str:
     if step.metric is None or step.old is None or step.new is None:
         return f"it {step.reason}"
     metric = metric_named(step.metric)
-    text = (
-        f"{metric.name} went from {step.old:,} to {step.new:,} {metric.unit_on(series.unit)} "
-        f"({change(step.old, step.new)})"
-    )
+    text = f"{metric.name} went from {step.old:,} to {step.new:,} {metric.unit_on(series.unit)}"
+    if percent := change(step.old, step.new):
+        text += f" ({percent})"
     if step.parts:
         part, whole = step.parts[0], step.new - step.old
         amount = "all" if part.growth / whole >= 1 else share(abs(part.growth), abs(whole))
