@@ -22,6 +22,13 @@ def between(old, new, fail_above=0):
     return diff(result(old), result(new), fail_above)
 
 
+def test_a_gate_on_accuracy_needs_labels_even_beside_a_general_gate(cli):
+    save(result(run()), "old.json")
+    assert cli("diff", "old.json", "old.json", "--fail-above", "1").returncode == 0
+    done = cli("diff", "old.json", "old.json", "--fail-above", "1,accuracy=0")
+    assert (done.returncode, "no accuracy to gate on" in done.stderr) == (2, True)
+
+
 def test_an_unchanged_rerun_passes_the_strictest_gate():
     runs = run(), run(version="2.0", ram=900), broken(), run(model="kws")
     difference = diff(result(*runs), result(*reversed(runs)), 0)

@@ -24,19 +24,19 @@ def diff(
     fails too. A run of `new` that is over its budget fails in any case. A retrained model fails
     a gate whatever its figures, unless `allow_model_change` has them judged.
     """
+    before = as_result(old)
+    measured = [metric.key for metric in metrics_of(before.runs)]
     if isinstance(fail_above, int | float):
-        fail_above = dict.fromkeys(METRICS, fail_above)
+        fail_above = dict.fromkeys(measured, fail_above)
     gate = dict(fail_above or {})
     for metric, percent in gate.items():
         if metric not in METRICS:
             raise unknown_name("metric", metric, METRICS)
         if not (math.isfinite(percent) and percent >= 0):
             raise MicrobenchError(f"A gate cannot be {percent}%", "give a percentage of 0 or more")
-    before = as_result(old)
     if gate and not before.runs:
         raise MicrobenchError("The old result holds no runs to gate on", "measure it again")
-    absent = gate.keys() - {metric.key for metric in metrics_of(before.runs)}
-    if absent and gate.keys() != METRICS.keys():  # one figure for all asks for none by name
+    if absent := gate.keys() - measured:
         raise MicrobenchError(
             f"The old result has no {min(absent)} to gate on", "measure it again with --labels"
         )

@@ -2,12 +2,17 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+import microbench
 from microbench.cli.common import PATH, check_output, emit_rendered, format_options, paragraph
 from microbench.errors import MicrobenchError
 from microbench.reports import DIFF_FORMATS
+
+if TYPE_CHECKING:
+    from microbench.results.schema import Result
 
 _BISECT_GATE = ("1",)
 """With no gate, every commit would be good. With 0, a harmless few bytes would take the blame."""
@@ -39,14 +44,14 @@ def command(
     output: Path | None,
 ) -> None:
     """Show what changed between two results, and gate on it."""
-    from microbench.api.diff import diff
     from microbench.reports.diffs import render_diff
     from microbench.results.diff import CANNOT_TELL
 
     try:
         check_output(output, old, new)
-        gate = _gate(fail_above or (_BISECT_GATE if bisect else ()))
-        difference = diff(old, new, gate, allow_model_change=allow_model_change)
+        before = microbench.load(old)
+        gate = _gate(fail_above or (_BISECT_GATE if bisect else ()), before)
+        difference = microbench.diff(before, new, gate, allow_model_change=allow_model_change)
         emit_rendered(partial(render_diff, difference), output_format, output)
     except MicrobenchError as error:
         if not bisect:
@@ -60,8 +65,9 @@ def command(
         raise SystemExit(status)
 
 
-def _gate(options: tuple[str, ...]) -> dict[str, float]:
-    from microbench.results.metrics import METRICS
+def _gate(options: tuple[str, ...], old: "Result") -> dict[str, float]:
+    """A percentage with no name applies to each metric that the old result has."""
+    from microbench.results.metrics import metrics_of
 
     percents = {}
     for item in (item for option in options for item in option.split(",")):
@@ -77,5 +83,6 @@ def _gate(options: tuple[str, ...]) -> dict[str, float]:
                 "give each percentage once, as in 1.5 or time=1,ram=0,flash=2",
             )
         percents[metric.strip().lower()] = value
-    general = dict.fromkeys(METRICS, percents.pop("")) if "" in percents else {}
-    return general | percents
+    if (general := percents.pop("", None)) is None:
+        return percents
+    return {metric.key: general for metric in metrics_of(old.runs)} | percents
