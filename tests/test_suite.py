@@ -129,6 +129,12 @@ def test_a_killed_suite_resumes_to_the_same_numbers(cli):
     assert Path("result.json").read_bytes() == Path("whole.json").read_bytes()
 
 
+def test_a_result_may_go_to_a_pipe(cli):
+    chains(1)
+    done = cli("run", "suite.toml", "-o", "/dev/fd/1")
+    assert (done.returncode, json.loads(done.stdout)["runs"][0]["status"]) == (0, "ok")
+
+
 def test_a_full_disk_loses_nothing(cli):
     chains(5)
     assert cli("run", "suite.toml", "-o", "whole.json").returncode == 0

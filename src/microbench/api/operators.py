@@ -1,6 +1,5 @@
 """microbench.operators"""
 
-import contextlib
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from pathlib import Path
@@ -9,7 +8,7 @@ from microbench import reports
 from microbench.api.measuring import as_list, carry_out, keep_folder
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
-from microbench.errors import MicrobenchError, unknown_name
+from microbench.errors import unknown_name
 from microbench.files import PathLike, check_writable, write_atomically
 from microbench.log import logger
 from microbench.probes.catalogue import choose_cases
@@ -48,21 +47,12 @@ def operators(
     if path:
         check_writable(path)
         format = format or reports.format_for(path) or "table"
-    # A pipe or a device has no place beside it for the cases that have ended.
-    is_file = path is not None and (path.is_file() or not path.exists())
-    if resume and not is_file:
-        raise MicrobenchError("--resume needs a file to go on from", "give the same --output")
     if save_failures is not None:
         check_writable(Path(save_failures, "README.txt"))
     chosen_boards = choose_boards(as_list(boards), Connection(), False)
     plan = plan_matrix(cases, chosen_boards, as_list(runtimes), Options.parse(timeout=timeout))
 
-    with contextlib.ExitStack() as stack:
-        journal = None
-        if path and is_file:
-            # Beside the file itself, since the path may be a link, as /dev/stdout is.
-            saving = journal_for(path.resolve(), resume, is_result=format == "json")
-            journal = stack.enter_context(saving)
+    with journal_for(path, resume, is_result=format == "json") as journal:
         execution = Execution(
             jobs=jobs, executor=executor, journal=journal, keep=keep_folder(keep), progress=progress
         )
@@ -70,7 +60,7 @@ def operators(
         if path and format:
             write_atomically(path, reports.render(result, format).encode())
     if journal and resume:
-        logger.info("Kept %d of %d cases from before.", journal.reused, len(result.runs))
+        journal.log_reuse(len(result.runs))
     if save_failures is not None:
         saved = bug_reports.save_failures(result, cases, Path(save_failures))
         logger.info("Saved %d failing case(s) in %s.", saved, save_failures)

@@ -6,7 +6,6 @@ from pathlib import Path
 from microbench.api.measuring import carry_out, keep_folder, labelled
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike, check_writable
-from microbench.log import logger
 from microbench.reports import format_for
 from microbench.results.schema import Result
 from microbench.results.store import save
@@ -47,6 +46,6 @@ def run(
         result, _ = carry_out(plan, execution, scheduler)
         result = labelled(result, label)
         save(result, path)
-    if resume:
-        logger.info("Kept %d of %d cases from before.", journal.reused, len(result.runs))
+    if journal and resume:
+        journal.log_reuse(len(result.runs))
     return result

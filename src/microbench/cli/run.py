@@ -30,12 +30,13 @@ def command(suite: Path, output: Path, **arguments: Any) -> None:
     except SystemExit:  # a signal
         click.echo("Stopped. Add --resume to go on from the cases that finished.", err=True)
         raise
-    list_failures(result)
+    is_piped = not output.is_file()  # the summary must not follow the JSON down a pipe
+    list_failures(result, err=is_piped)
     counts = Counter(
         f"{run.status} as expected" if run.expected else run.status for run in result.runs
     )
     summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    click.echo(paragraph(f"{plural(len(result.runs), 'case')}: {summary}"))
+    click.echo(paragraph(f"{plural(len(result.runs), 'case')}: {summary}"), err=is_piped)
     click.echo(f"Wrote {output}. For its tables: microbench report {output}", err=True)
     if result.failed:
         raise SystemExit(1)

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from microbench.errors import MicrobenchError, os_errors_as
+from microbench.log import logger
 from microbench.results.schema import Result
 from microbench.results.store import load
 from microbench.results.warnings import concerns
@@ -19,26 +20,29 @@ from microbench.running.outcome import Outcome
 
 class Journal:
     def __init__(self, path: Path, descriptor: int, earlier: Mapping[str, Outcome]) -> None:
-        self.path = path
+        self._path = path
         self._descriptor = descriptor
         self._earlier = earlier
         self._lock = threading.Lock()
-        self.reused = 0
+        self._reused = 0
 
     def reuse(self, fingerprint: str | None) -> Outcome | None:
         """The outcome of the same case, if an earlier command finished it."""
         outcome = self._earlier.get(fingerprint or "")
         with self._lock:
-            self.reused += outcome is not None
+            self._reused += outcome is not None
         return outcome
 
     def append(self, outcome: Outcome) -> None:
         # The newline comes first, so that a line cut short by a crash cannot spoil the next.
         line = b"\n" + msgspec.json.encode(Result(runs=(outcome.run,), warnings=outcome.warnings))
-        with self._lock, _errors_explained(self.path):
+        with self._lock, _errors_explained(self._path):
             while line:
                 line = line[os.write(self._descriptor, line) :]
             os.fsync(self._descriptor)
+
+    def log_reuse(self, total: int) -> None:
+        logger.info("Kept %d of %d cases from before.", self._reused, total)
 
 
 def _finished(output: Path | None, journal: Path) -> dict[str, Outcome]:
@@ -65,12 +69,22 @@ def _outcomes(result: Result) -> Iterator[Outcome]:
 
 
 @contextlib.contextmanager
-def journal_for(output: Path, resume: bool, is_result: bool = True) -> Iterator[Journal]:
+def journal_for(
+    output: Path | None, resume: bool, is_result: bool = True
+) -> Iterator[Journal | None]:
     """The journal goes when the block ends well, by which time the output must be written.
 
-    An output that is a report, and no result, holds nothing to resume from.
+    An output that is a report, and no result, holds nothing to resume from. A pipe or a device
+    has no place beside it, and so gets no journal.
     """
-    path = output.with_name(f"{output.name}.partial")
+    if output is None or (output.exists() and not output.is_file()):
+        if resume:
+            raise MicrobenchError("--resume needs a file to go on from", "give the same --output")
+        yield None
+        return
+    path = Path(f"{output}.partial")
+    if output.is_symlink() and not path.exists():  # such as /dev/stdout, sent to a file
+        path = Path(f"{output.resolve()}.partial")
     with _errors_explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
