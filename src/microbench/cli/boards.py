@@ -1,8 +1,7 @@
 import click
 
 import microbench
-from microbench.cli.common import paragraph
-from microbench.cli.listing import show, size_text
+from microbench.cli.output import paragraph, plain_table, size_text
 
 _MEANINGS = {
     "emulated": "runs in QEMU and counts instructions.",
@@ -23,7 +22,9 @@ def command(attached: bool) -> None:
         (b.name, b.core, size_text(b.flash), size_text(b.ram), str(b.clock_mhz or "-"), b.standing)
         for b in microbench.boards()
     ]
-    show(rows, ("Board", "Core", "Flash", "RAM", "MHz", "Status"), right=(2, 3, 4))
+    click.echo(
+        plain_table(rows, ("Board", "Core", "Flash", "RAM", "MHz", "Status"), right=(2, 3, 4))
+    )
     click.echo()
     for standing, meaning in _MEANINGS.items():
         click.echo(paragraph(f"{standing}: {meaning}"))
@@ -33,6 +34,6 @@ def _show_probes() -> None:
     probes = microbench.boards(attached=True)
     if probes:
         rows = [(p.serial, p.kind, p.port, ", ".join(p.benches) or "-") for p in probes]
-        show(rows, ("Probe", "Kind", "Port", "Bench"))
+        click.echo(plain_table(rows, ("Probe", "Kind", "Port", "Bench")))
     else:
         click.echo("No debug probe with a serial port is attached.")

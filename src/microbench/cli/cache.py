@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import SIZE
+from microbench.cli.options import SIZE
 from microbench.text import printable
 
 if TYPE_CHECKING:

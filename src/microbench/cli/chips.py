@@ -3,8 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import paragraph
-from microbench.cli.listing import show, size_text
+from microbench.cli.output import paragraph, plain_table, size_text
 
 if TYPE_CHECKING:
     from microbench.api.chips import ChipListing
@@ -20,17 +19,21 @@ def command(name: str | None) -> None:
         return
     rows = [
         (
-            *(
-                chip.name,
-                next(iter(chip.boards), "-"),
-                chip.core.removeprefix("Cortex-").split()[0],
-            ),
-            *(f"{chip.clock_mhz:g}", size_text(chip.flash), size_text(chip.ram)),
+            chip.name,
+            next(iter(chip.boards), "-"),
+            chip.core.removeprefix("Cortex-").split()[0],
+            f"{chip.clock_mhz:g}",
+            size_text(chip.flash),
+            size_text(chip.ram),
             "not checked" if chip.worst_error is None else f"{chip.worst_error:.0%}",
         )
         for chip in listed
     ]
-    show(rows, ("Chip", "Board", "Core", "MHz", "Flash", "RAM", "Error"), right=(3, 4, 5, 6))
+    click.echo(
+        plain_table(
+            rows, ("Chip", "Board", "Core", "MHz", "Flash", "RAM", "Error"), right=(3, 4, 5, 6)
+        )
+    )
     click.echo()
     click.echo(
         paragraph(

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 import microbench
-from microbench.cli.common import PATH
+from microbench.cli.options import PATH
 
 
 @click.command("convert")

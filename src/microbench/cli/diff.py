@@ -1,5 +1,3 @@
-"""`microbench diff`"""
-
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import PATH, check_output, emit_rendered, format_options, paragraph
+from microbench.cli.options import PATH, format_options
+from microbench.cli.output import check_output, emit_rendered, paragraph
 from microbench.errors import MicrobenchError
 from microbench.reports import DIFF_FORMATS
 

@@ -8,8 +8,8 @@ import click
 import microbench
 from microbench.board.catalogue import find_board
 from microbench.checkup.diagnosis import Diagnosis
-from microbench.cli.common import paragraph, verbose_option
-from microbench.cli.connection import connection_options
+from microbench.cli.options import connection_options, verbose_option
+from microbench.cli.output import paragraph, plain_table
 
 _INDENT = " " * 9
 
@@ -37,9 +37,6 @@ def _show(found: Diagnosis, harmless: str) -> None:
     text = paragraph(f"{found.subject}: {found.detail}", _INDENT)
     click.echo(f"{'ok' if found.is_well else ill:{len(_INDENT)}}{text.lstrip()}")
     if found.table:
-        from tabulate import tabulate
-
         titles, *rows = found.table
-        align = ["left", *["right"] * (len(titles) - 1)]
-        table = tabulate(rows, titles, colalign=align, disable_numparse=True)
+        table = plain_table(rows, titles, right=range(1, len(titles)))
         click.echo(textwrap.indent(table, _INDENT))

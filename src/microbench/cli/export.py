@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, SIZE, shape_option
+from microbench.cli.options import PATH, SIZE, shape_option
 
 
 @click.command("export")

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, check_output, emit_rendered, format_options, selectors
+from microbench.cli.options import PATH, format_options, selectors
+from microbench.cli.output import check_output, emit_rendered
 from microbench.reports import HISTORY_FORMATS
 
 

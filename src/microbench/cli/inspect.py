@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import paragraph, shape_option
+from microbench.cli.options import shape_option
+from microbench.cli.output import paragraph, plain_table
 from microbench.text import printable
 
 if TYPE_CHECKING:
@@ -18,9 +19,9 @@ def command(model: str, output_format: str, shape: tuple[str, ...]) -> None:
     """Show a model's operators, memory and known trouble."""
     found = microbench.inspect(model, shape=shape)
     if output_format == "json":
-        import msgspec
+        from microbench.results.store import to_json
 
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+        click.echo(to_json(found), nl=False)
         return
     click.echo(paragraph(f"{found.name}: {found.format}, {found.size:,} bytes"))
     for role, tensors in (("Input", found.inputs), ("Output", found.outputs)):
@@ -48,10 +49,12 @@ def command(model: str, output_format: str, shape: tuple[str, ...]) -> None:
 def _operator_table(found: "Inspection") -> str:
     from tabulate import tabulate
 
+    from microbench.results.metrics import operator_label
+
     rows = [
         (
-            (f"{each.subgraph}:" if each.subgraph else "")
-            + f"{each.index} {printable(each.op)[:20]}",
+            operator_label(each.subgraph, each.index, printable(each.op)[:20]),
+            # A third input is most often a bias, which is not worth a line.
             "\n".join(each.inputs[:2]) + ("\n..." if len(each.inputs) > 3 else ""),
             "\n".join(each.outputs),
             f"{each.macs:,}" if each.macs else "-",
@@ -65,13 +68,8 @@ def _operator_table(found: "Inspection") -> str:
 
 
 def _kind_table(found: "Inspection") -> str:
-    from tabulate import tabulate
-
-    rows = [
-        (printable(each.op), each.count, printable(each.resolver_call or "none"))
-        for each in found.kinds
-    ]
-    return tabulate(rows, ("Distinct operator", "Uses", "In tf-micro's resolver"))
+    rows = [(each.op, str(each.count), each.resolver_call or "none") for each in found.kinds]
+    return plain_table(rows, ("Distinct operator", "Uses", "In tf-micro's resolver"), right=(1,))
 
 
 def _host_verdict(found: "Inspection") -> str:

@@ -1,25 +1,24 @@
-"""`microbench operators`"""
-
 from pathlib import Path
 from typing import Any
 
 import click
 
 import microbench
-from microbench.cli.common import (
+from microbench.cli.options import (
     PATH,
-    emit,
+    board_option,
     execution_options,
     output_options,
-    progress_display,
+    timeout_option,
 )
+from microbench.cli.output import emit
+from microbench.cli.progress import offering_resume, progress_display
 
 
 @click.command("operators")
 @click.option("--runtime", "runtimes", multiple=True, metavar="NAME",
               help="May be repeated. Default: baseline and all that fit.")  # fmt: skip
-@click.option("--board", "boards", multiple=True, metavar="NAME",
-              help="A board or a bench; may be repeated. Default: qemu-m3.")  # fmt: skip
+@board_option
 @click.option("--only", multiple=True, metavar="OP",
               help="Such as ADD, ADD.int8.relu or '*.int16'; may be repeated.")  # fmt: skip
 @click.option("--list", "only_lists", is_flag=True, help="Name the cases, and run nothing.")
@@ -27,8 +26,7 @@ from microbench.cli.common import (
 @click.option("--resume", is_flag=True, help="Keep the finished cases that have not changed.")
 @click.option("--save-failures", type=PATH, metavar="FOLDER",
               help="Save each wrong or crashing case, ready for a bug report.")  # fmt: skip
-@click.option("--timeout", type=float, metavar="SECONDS",
-              help="For one inference. Default: scaled to the model.")  # fmt: skip
+@timeout_option
 @execution_options
 def command(
     only_lists: bool, output_format: str | None, output: Path | None, **arguments: Any
@@ -43,15 +41,10 @@ def command(
 
         click.echo("\n".join(case.name for case in choose_cases(arguments["only"])))
         return
-    try:
-        with progress_display() as progress:
-            result = microbench.operators(
-                output=output, format=output_format, progress=progress, **arguments
-            )
-    except SystemExit:  # a signal
-        if output:
-            click.echo("Stopped. Add --resume to go on from the cases that finished.", err=True)
-        raise
+    with offering_resume(is_saved=output is not None), progress_display() as progress:
+        result = microbench.operators(
+            output=output, format=output_format, progress=progress, **arguments
+        )
     # The file may be the standard output, and the screen of totals must not follow it there.
     if output is None or output.is_file():
         emit(result, None if output else output_format, None)

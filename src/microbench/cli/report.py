@@ -1,19 +1,10 @@
-"""`microbench report`"""
-
 from pathlib import Path
 from typing import Any
 
 import click
 
-from microbench.cli.common import (
-    PATH,
-    check_output,
-    emit,
-    output_options,
-    selectors,
-    take_view,
-    view_options,
-)
+from microbench.cli.options import PATH, output_options, selectors, take_view, view_options
+from microbench.cli.output import check_output, emit
 from microbench.reports import format_for
 
 

@@ -5,14 +5,9 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.common import (
-    PATH,
-    execution_options,
-    label_option,
-    list_failures,
-    paragraph,
-    progress_display,
-)
+from microbench.cli.options import PATH, execution_options, label_option
+from microbench.cli.output import list_failures, paragraph
+from microbench.cli.progress import offering_resume, progress_display
 from microbench.reports.words import plural
 
 
@@ -24,12 +19,8 @@ from microbench.reports.words import plural
 @execution_options
 def command(suite: Path, output: Path, **arguments: Any) -> None:
     """Run a suite: every model on every runtime and board."""
-    try:
-        with progress_display() as progress:
-            result = microbench.run(suite, output, progress=progress, **arguments)
-    except SystemExit:  # a signal
-        click.echo("Stopped. Add --resume to go on from the cases that finished.", err=True)
-        raise
+    with offering_resume(), progress_display() as progress:
+        result = microbench.run(suite, output, progress=progress, **arguments)
     is_piped = not output.is_file()  # the summary must not follow the JSON down a pipe
     list_failures(result, err=is_piped)
     counts = Counter(

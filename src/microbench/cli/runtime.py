@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, paragraph, verbose_option
+from microbench.cli.options import PATH, verbose_option
+from microbench.cli.output import paragraph
 
 if TYPE_CHECKING:
     from microbench.api.runtimes import RuntimeListing

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.common import PATH, reading_options, shape_option, verbose_option
+from microbench.cli.options import PATH, reading_options, shape_option, verbose_option
 
 
 @click.command("scaffold")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.common import paragraph, progress_display
-from microbench.cli.listing import show
+from microbench.cli.output import paragraph, plain_table
+from microbench.cli.progress import progress_display
 
 if TYPE_CHECKING:
     from microbench.api.validate import Validation
@@ -24,8 +24,8 @@ def command(models: tuple[str, ...], operators: bool) -> None:
     with progress_display() as progress:
         found = microbench.validate(models, progress=progress)
     shown = [each for each in found if operators or each.op is None]
-    for is_ratio in dict.fromkeys(each.ratio_to is not None for each in shown):
-        _show_errors([each for each in shown if (each.ratio_to is not None) == is_ratio])
+    for other_chip in dict.fromkeys(each.ratio_to for each in shown):
+        _show_errors([each for each in shown if each.ratio_to == other_chip])
     problems = dict.fromkeys(f"{x.runtime}, {x.model}: {x.problem}" for x in found if x.problem)
     for text in (
         f"Figures are cycles, and the estimates are {'of this run' if models else 'as recorded'}.",
@@ -48,7 +48,11 @@ def _show_errors(found: Sequence["Validation"]) -> None:
     ]
     if other := found[0].ratio_to:
         click.echo(paragraph(f"The same build cannot be had, so these check ratios to {other}:"))
-    show(rows, ("Source", "Chip", "Model", "Silicon", "Estimate", "Error"), right=(3, 4, 5))
+    click.echo(
+        plain_table(
+            rows, ("Source", "Chip", "Model", "Silicon", "Estimate", "Error"), right=(3, 4, 5)
+        )
+    )
     if errors := [abs(each.error) for each in found if each.op is None and each.error is not None]:
         click.echo(f"The error is {mean(errors):.1%} on average, and {max(errors):.1%} at worst.")
     click.echo()

@@ -1,28 +1,16 @@
-"""Options, output and progress that several commands share."""
+"""The options that several commands share."""
 
-import contextlib
 import logging
-import os
-import shutil
-import sys
-import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from microbench import reports
-from microbench.errors import unknown_name
-from microbench.files import PathLike, check_writable, write_atomically
 from microbench.log import logger
 from microbench.quantities import parse_frequency, parse_size
-from microbench.text import printable
-
-if TYPE_CHECKING:
-    from microbench.results.schema import Result
-    from microbench.running.scheduler import Progress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -42,11 +30,6 @@ class Quantity(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 SIZE = Quantity("size", parse_size, "65536, 64K or 1M")
 FREQUENCY = Quantity("frequency", parse_frequency, "120MHz")
-
-
-def check_output(output: Path | None, *inputs: PathLike | None) -> None:
-    if output is not None:
-        check_writable(output, inputs)
 
 
 def format_options(formats: Sequence[str]) -> Callable[[Command], Command]:
@@ -76,22 +59,6 @@ def take_view(arguments: dict[str, Any]) -> reports.View:
     return reports.View(details=arguments.pop("details"), against=arguments.pop("against"))
 
 
-def check_against(
-    against: str | None, runtimes: Sequence[str], stored: Sequence[Path] = ()
-) -> None:
-    """Refuse a name that the result will lack, before the time is spent on measuring it."""
-    if against is None:
-        return
-    from microbench import settings
-    from microbench.api.runtimes import ready_runtimes
-    from microbench.results.store import load
-
-    known = {*(runtimes or [*ready_runtimes(), *settings.entries("runtimes")])}
-    known |= {run.runtime.name for path in stored for run in load(path).runs}
-    if against not in known:
-        raise unknown_name("runtime in this comparison", against, known)
-
-
 def selectors(command: Command) -> Command:
     """Which of a stored result's runs to show."""
     help_text = "Only those with this name or pattern; may be repeated."
@@ -100,6 +67,16 @@ def selectors(command: Command) -> Command:
         for name in ("model", "board", "runtime")
     ]
     return _with_options(command, options)
+
+
+def board_option(command: Command) -> Command:
+    help_text = "A board or a bench; may be repeated. Default: qemu-m3."
+    return click.option("--board", "boards", multiple=True, metavar="NAME", help=help_text)(command)
+
+
+def timeout_option(command: Command) -> Command:
+    help_text = "For one inference. Default: scaled to the model."
+    return click.option("--timeout", type=float, metavar="SECONDS", help=help_text)(command)
 
 
 def label_option(command: Command) -> Command:
@@ -128,15 +105,10 @@ def reading_options(command: Command) -> Command:
     return _with_options(command, options)
 
 
-def data_files(arguments: Mapping[str, Any]) -> list[PathLike | None]:
-    return [arguments[name] for name in ("input", "expected", "labels", "classes")]
-
-
 def case_options(command: Command) -> Command:
     """What to run a model on, and with."""
     options = (
-        click.option("--board", "boards", multiple=True, metavar="NAME",
-                     help="A board or a bench; may be repeated. Default: qemu-m3."),
+        board_option,
         click.option("--chip", "chips", multiple=True, metavar="NAME",
                      help="Estimate milliseconds on this chip, and if it fits; may be repeated."),
         click.option("--runtime", "runtimes", multiple=True, metavar="NAME",
@@ -158,8 +130,7 @@ def case_options(command: Command) -> Command:
         click.option("--expected", type=PATH, help="The right outputs, in place of LiteRT's."),
         click.option("--atol", type=float, help="Absolute tolerance, in steps if quantized."),
         click.option("--rtol", type=float, help="Relative tolerance."),
-        click.option("--timeout", type=float, metavar="SECONDS",
-                     help="For one inference. Default: scaled to the model."),
+        timeout_option,
         click.option("--runs", type=click.IntRange(1, 10_000), metavar="N",
                      help="Timed inferences. Default: 10 on hardware, 1 on QEMU."),
         click.option("--max-ram", type=SIZE, help="Does it fit in this much RAM? Such as 64K."),
@@ -188,12 +159,6 @@ def execution_options(command: Command) -> Command:
     return _with_options(command, options)
 
 
-def _with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
 def verbose_option(command: Command) -> Command:
     def show_steps(context: click.Context, parameter: click.Parameter, is_set: bool) -> None:
         if is_set:
@@ -206,77 +171,24 @@ def verbose_option(command: Command) -> Command:
     return option(command)
 
 
-def emit(
-    result: "Result",
-    output_format: str | None,
-    output: Path | None,
-    view: reports.View = reports.USUAL_VIEW,
-) -> None:
-    emit_rendered(partial(reports.render, result, view=view), output_format, output)
-
-
-def emit_rendered(
-    render: Callable[..., str], output_format: str | None, output: Path | None
-) -> None:
-    """Write a report to a file or to stdout. A terminal also gives `render` a width and colour."""
-    if output is not None:
-        chosen = output_format or reports.format_for(output)
-        write_atomically(output, render(chosen or "table").encode())
-        note = "" if chosen else " as a plain table; --format chooses another form"
-        click.echo(f"Wrote {output}{note}", err=True)
-    elif sys.stdout.isatty():
-        width, color = shutil.get_terminal_size().columns, not os.environ.get("NO_COLOR")
-        sys.stdout.write(render(output_format or "table", width=width, color=color))
-    else:
-        sys.stdout.write(render(output_format or "table"))
-    sys.stdout.flush()  # so that a closed pipe is met here, where click handles it
-
-
-def finish(
-    result: "Result", output_format: str | None, output: Path | None, view: reports.View
-) -> None:
-    emit(result, output_format, output, view)
-    if output is not None:  # or nothing on the terminal would explain a status of 1
-        list_failures(result, err=True)
-    if result.failed:
-        raise SystemExit(1)
-
-
-def list_failures(result: "Result", err: bool = False) -> None:
-    for run in result.runs:
-        if run.failed:
-            case = f"{run.model.name}, {run.runtime.name}, {run.board.name}"
-            click.echo(paragraph(f"{run.status}: {case}. {run.reason}"), err=err)
-
-
-def paragraph(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        printable(text), 80, initial_indent=indent, subsequent_indent=indent or "  ",
-        break_long_words=False, break_on_hyphens=False,
+def connection_options(command: Command) -> Command:
+    """How to reach a physical board."""
+    options = (
+        click.option("--port", help="A board's serial port, or a socket:// or rfc2217:// URL."),
+        click.option("--probe", metavar="SERIAL", help="Which probe, when several are attached."),
+        click.option("--baud", type=click.IntRange(1200, 20_000_000), metavar="N",
+                     help="Default: 115200."),
+        click.option("--flasher", type=click.Choice(["openocd", "pyocd"]),
+                     help="Default: the first found."),
+        click.option("--flash-command", metavar="COMMAND",
+                     help="Flash with this; it may hold {elf}, {bin}, {hex} and {probe}."),
+        click.option("--reset-command", metavar="COMMAND",
+                     help="Run after flashing, and when the board hangs."),
     )  # fmt: skip
+    return _with_options(command, options)
 
 
-@contextlib.contextmanager
-def progress_display() -> Iterator["Progress | None"]:
-    """A bar on a terminal, and nothing in a pipe."""
-    if not (sys.stderr.isatty() and sys.stdout.isatty()):
-        yield None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.SpinnerColumn(),
-        progress.BarColumn(16),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(compact=True),
-        progress.TextColumn("{task.description}", markup=False),
-    )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Starting", total=None)
-
-        def show(done: int, total: int, text: str) -> None:
-            label = printable(text)[:50] or None
-            bar.update(task, completed=done, total=total, description=label)
-
-        yield show
+def _with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

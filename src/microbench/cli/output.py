@@ -1,0 +1,79 @@
+"""Where a command's report goes, and how its plain text is laid out."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from microbench import reports
+from microbench.files import PathLike, check_writable, write_atomically
+from microbench.text import printable
+
+if TYPE_CHECKING:
+    from microbench.results.schema import Result
+
+
+def check_output(output: Path | None, *inputs: PathLike | None) -> None:
+    if output is not None:
+        check_writable(output, inputs)
+
+
+def emit(
+    result: "Result",
+    output_format: str | None,
+    output: Path | None,
+    view: reports.View = reports.USUAL_VIEW,
+) -> None:
+    emit_rendered(partial(reports.render, result, view=view), output_format, output)
+
+
+def emit_rendered(
+    render: Callable[..., str], output_format: str | None, output: Path | None
+) -> None:
+    """Write a report to a file or to stdout. A terminal also gives `render` a width and colour."""
+    if output is not None:
+        chosen = output_format or reports.format_for(output)
+        write_atomically(output, render(chosen or "table").encode())
+        note = "" if chosen else " as a plain table; --format chooses another form"
+        click.echo(f"Wrote {output}{note}", err=True)
+    elif sys.stdout.isatty():
+        width, color = shutil.get_terminal_size().columns, not os.environ.get("NO_COLOR")
+        sys.stdout.write(render(output_format or "table", width=width, color=color))
+    else:
+        sys.stdout.write(render(output_format or "table"))
+    sys.stdout.flush()  # so that a closed pipe is met here, where click handles it
+
+
+def list_failures(result: "Result", err: bool = False) -> None:
+    for run in result.runs:
+        if run.failed:
+            case = f"{run.model.name}, {run.runtime.name}, {run.board.name}"
+            click.echo(paragraph(f"{run.status}: {case}. {run.reason}"), err=err)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        printable(text), 80, initial_indent=indent, subsequent_indent=indent or "  ",
+        break_long_words=False, break_on_hyphens=False,
+    )  # fmt: skip
+
+
+def plain_table(
+    rows: Sequence[Sequence[str]], titles: Sequence[str], right: Sequence[int] = ()
+) -> str:
+    """`right` has the positions of the columns that hold figures."""
+    from tabulate import tabulate
+
+    cells = [[*map(printable, row)] for row in rows]
+    align = ["right" if column in right else "left" for column in range(len(titles))]
+    return tabulate(cells, titles, colalign=align if rows else None, disable_numparse=bool(rows))
+
+
+def size_text(size: int) -> str:
+    return f"{size >> 20} MiB" if size % (1 << 20) == 0 else f"{size / 1024:g} KiB"
