@@ -60,7 +60,7 @@ def validate(
     if not rows:
         raise MicrobenchError(
             "No published measurement is of these model files and a registered build",
-            "docs/chips.md lists the models, and the names to register the builds under",
+            "docs/validation.md says which models and builds it needs",
         )
     return rows
 
