@@ -9,9 +9,9 @@ from microbench.api.measuring import (
     as_list,
     carry_out,
     keep_folder,
-    labelled,
     load_models,
     plan_for,
+    with_label,
 )
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Command, Connection
@@ -104,7 +104,7 @@ def compare(
     result, outcomes = carry_out(plan, execution, scheduler)
     if save_outputs is not None:
         _save_outputs(Path(save_outputs), outcomes)
-    return with_stored(labelled(result, label), stored)
+    return with_stored(with_label(result, label), stored)
 
 
 def _save_outputs(folder: Path, outcomes: Sequence[Outcome]) -> None:

@@ -1,4 +1,4 @@
-"""`microbench diff`: what changed between two results."""
+"""microbench.diff"""
 
 import math
 from collections.abc import Mapping

@@ -43,7 +43,7 @@ def export(
 
 
 def _runtime(name: str, board: str | None) -> Runtime:
-    """A board is needed only to choose between builds."""
+    """A board is needed only to choose between builds, or for code that suits one core."""
     by_library = {}
     for candidate in () if board else all_boards().values():
         with contextlib.suppress(NoFitError):

@@ -70,10 +70,8 @@ class Inspection:
 def inspect(model: PathLike | bytes, *, shape: ShapeSource | None = None) -> Inspection:
     """What can be known of a model without a compiler or a board."""
     loaded = with_shapes(load_model(model), parse_shapes(shape))
-    counts, uses = (
-        Counter(each.op for each in loaded.operators()),
-        {each.op: each for each in loaded.operators()},
-    )
+    counts = Counter(each.op for each in loaded.operators())
+    examples = {each.op: each for each in loaded.operators()}
     live = facts.live_by_operator(loaded)
     return Inspection(
         name=loaded.name,
@@ -98,7 +96,7 @@ def inspect(model: PathLike | bytes, *, shape: ShapeSource | None = None) -> Ins
         activation_bytes=max(live.values(), default=0),
         trouble=known_trouble(loaded),
         tf_micro_on_host=ask_tf_micro(loaded),
-        kinds=tuple(OperatorKind(op, n, upstream_call(uses[op])) for op, n in counts.items()),
+        kinds=tuple(OperatorKind(op, n, upstream_call(examples[op])) for op, n in counts.items()),
         refusals={name: _refusal(name, loaded) for name in settings.entries("runtimes")},
     )
 

@@ -1,4 +1,4 @@
-"""What `compare`, `profile` and `run` share: their arguments, and carrying out a plan."""
+"""What the functions that measure share: their arguments, and carrying out a plan."""
 
 import contextlib
 import os
@@ -53,7 +53,7 @@ def plan_for(
     return plan_columns(loaders, selections, lambda *names: options)
 
 
-def labelled(result: Result, label: str | None) -> Result:
+def with_label(result: Result, label: str | None) -> Result:
     """It also clears the label that a resumed suite's earlier runs had."""
     runs = tuple(structs.replace(run, label=label or None) for run in result.runs)
     return structs.replace(result, runs=runs)

@@ -7,9 +7,9 @@ from microbench.api.measuring import (
     as_list,
     carry_out,
     keep_folder,
-    labelled,
     load_models,
     plan_for,
+    with_label,
 )
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
@@ -70,4 +70,4 @@ def profile(
     if not scheduler:
         find_plugin()
     execution = Execution(jobs=jobs, keep=keep_folder(keep), progress=progress)
-    return labelled(carry_out(plan, execution, scheduler)[0], label)
+    return with_label(carry_out(plan, execution, scheduler)[0], label)

@@ -1,4 +1,4 @@
-"""`microbench report`: merge stored results, choose among their runs, and render them."""
+"""microbench.report: merge stored results, choose among their runs, and render them."""
 
 import os
 from collections.abc import Iterable, Sequence

@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from pathlib import Path
 
-from microbench.api.measuring import carry_out, keep_folder, labelled
+from microbench.api.measuring import carry_out, keep_folder, with_label
 from microbench.errors import MicrobenchError
 from microbench.files import PathLike, check_writable
 from microbench.reports import format_for
@@ -44,7 +44,7 @@ def run(
             jobs=jobs, executor=executor, journal=journal, keep=folder, progress=progress
         )
         result, _ = carry_out(plan, execution, scheduler)
-        result = labelled(result, label)
+        result = with_label(result, label)
         save(result, path)
     if journal and resume:
         journal.log_reuse(len(result.runs))

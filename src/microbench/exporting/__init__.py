@@ -1,1 +1,1 @@
-"""The harness inside a user's own project: writing its sources, and measuring it once flashed."""
+"""Sources for a user's own project: the harness from `export`, and the model from `scaffold`."""

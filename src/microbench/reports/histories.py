@@ -2,7 +2,7 @@
 
 from microbench.errors import unknown_name
 from microbench.reports import HISTORY_FORMATS
-from microbench.reports.content.history import by_weight, case_name, history_sections
+from microbench.reports.content.history import by_weight, history_sections, series_name
 from microbench.reports.content.trends import trend_plots
 from microbench.reports.formats import csv, html, markdown, table
 from microbench.results.history import History
@@ -32,7 +32,7 @@ def render_history(
         return table.render_sections(sections, width, color)
     if format == "markdown":
         return markdown.render_sections(sections)
-    charts = [(case_name(series), trend_plots(series)) for series in by_weight(history)]
+    charts = [(series_name(series), trend_plots(series)) for series in by_weight(history)]
     return html.from_template(
         "history.html",
         title="History",

@@ -58,7 +58,7 @@ def paint(text: str, style: str, color: bool) -> str:
 
 def draw(tables: Sequence[Table], width: int, color: bool) -> Iterator[str]:
     """The lines of the tables, with an empty line before each heading."""
-    for _, group in groupby(map(_printable, tables), key=lambda table: table.columns):
+    for _, group in groupby(map(_with_printable_text, tables), key=lambda table: table.columns):
         alike = list(group)
         fit_together = len(_bands(alike, width, inline_choices=(True,))) == 1
         for joined in [alike] if fit_together else [[table.trimmed()] for table in alike]:
@@ -67,7 +67,7 @@ def draw(tables: Sequence[Table], width: int, color: bool) -> Iterator[str]:
                 yield from _draw_band(joined, _widen(band, joined, width), color)
 
 
-def _printable(table: Table) -> Table:
+def _with_printable_text(table: Table) -> Table:
     def clean(row: Row) -> Row:
         cells = tuple(cell._replace(text=printable(cell.text)) for cell in row.cells)
         return row._replace(label=printable(row.label), cells=cells)

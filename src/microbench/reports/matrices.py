@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from microbench.reports.content import matrix as content
-from microbench.reports.content.builds import table_of_builds
+from microbench.reports.content.builds import builds_table
 from microbench.reports.formats import csv, html, markdown, table
 from microbench.reports.tables import Section, Table
 from microbench.results.matrix import Matrix, column_of, probe_of, rate
@@ -22,20 +22,20 @@ def render_table(result: Result, *, width: int = 80, color: bool = False) -> str
     else:
         hint = "Every case is in --format html, markdown or csv. --only OP shows one operator."
         detail = [content.gaps(matrix, _GAPS_ON_SCREEN)._replace(notes=(hint,))]
-    warnings = content.general_warnings(result, matrix)
+    warnings = content.board_warnings(result, matrix)
     sections = [content.totals(matrix), *detail, Section("", warnings=warnings)]
     return table.render_sections(sections, width, color)
 
 
 def _builds(matrix: Matrix) -> Table:
-    return table_of_builds((label, matrix.runs_of(at)[0]) for at, label in matrix.labels.items())
+    return builds_table((label, matrix.runs_of(at)[0]) for at, label in matrix.labels.items())
 
 
 def _page(result: Result, matrix: Matrix) -> list[Section]:
     """All that comes before the cases."""
     sections = [
         content.totals(matrix),
-        Section("Builds", (_builds(matrix),), warnings=content.general_warnings(result, matrix)),
+        Section("Builds", (_builds(matrix),), warnings=content.board_warnings(result, matrix)),
         Section("Verdicts", (content.verdict_table(matrix),)),
         content.gaps(matrix, _GAPS_ON_A_PAGE)._replace(title="Widest gaps in time"),
         content.speeds(matrix)._replace(title="Time and flash"),

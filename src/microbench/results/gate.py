@@ -27,7 +27,7 @@ class Gate:
         if not self.fail_above:
             return found
         if old is None or new is None:
-            return found + [Failure(case.reason or "", False)] * (new is None)
+            return found if new else [Failure(case.reason or "", False)]
         if case.another_model and not self.allows_model_change and old.has_figures:
             reason = (
                 case.reason

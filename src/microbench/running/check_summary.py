@@ -22,7 +22,7 @@ def first_mismatch(measured: Measurement) -> Mismatch | None:
 
 
 def blamed_sample(workload: Workload, measured: Measurement) -> str:
-    """A sentence, if it is one of the long pass that went wrong."""
+    """A sentence that names the sample, if only the long pass went wrong."""
     usual = (each for each in (measured.traced, measured.plain) if each)
     sample, inputs = measured.long.blamed if measured.long else None, workload.data.inputs
     if sample is None or inputs is None or not all(each.is_clean for each in usual):
@@ -86,12 +86,12 @@ def why_unverified(workload: Workload, measured: Measurement) -> str | None:
             "supply them with --expected."
         )
     if evidence.could_be_constant and workload.tolerance is None:
-        passes = "have the adapter pass each operator's output, or " * bool(
-            evidence.operators_hidden
-        )
+        advice = "give --input samples whose outputs differ"
+        if evidence.operators_hidden:
+            advice = f"have the adapter pass each operator's output, or {advice}"
         return (
             "The outputs differ too little between inputs, so a constant or stale answer could "
-            f"have passed; {passes}give --input samples whose outputs differ."
+            f"have passed; {advice}."
         )
     return None
 

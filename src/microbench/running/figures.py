@@ -91,11 +91,8 @@ def _times_of_other_inputs(workload: Workload, plain: Pass) -> list[int]:
 
 
 def _memory(program: Program, measured: Measurement, plain: Pass) -> Memory:
-    setup, footprint, traced = (
-        plain.steps[0],
-        program.images and program.images.plain.footprint,
-        measured.traced,
-    )
+    setup, traced = plain.steps[0], measured.traced
+    footprint = program.images.plain.footprint if program.images else None
     stack = max(step.stack or 0 for step in plain.steps)
     heap = plain.steps[-1].heap_extent
     if long := measured.long:
@@ -109,10 +106,11 @@ def _memory(program: Program, measured: Measurement, plain: Pass) -> Memory:
         levels = [step.heap_live for step in traced.steps] + [c.heap_live for c in timed.calls]
         live = max(level or 0 for level in levels)
         allocations = timed.prepare.allocations + timed.invoke.allocations
+    total = None
+    if footprint and heap is not None:
+        total = footprint.static_ram + plain.arena_size + heap + stack
     return Memory(
-        ram_total=None
-        if heap is None or not footprint
-        else footprint.static_ram + plain.arena_size + heap + stack,
+        ram_total=total,
         arena_used=setup.arena_used if has_arena else None,
         arena_minimum=plain.arena_size if has_arena else None,
         arena_activations=setup.arena_activations if has_arena else None,
@@ -187,8 +185,10 @@ def _fused(
 
 
 def _shortened(names: list[str]) -> list[str]:
+    if len(names) <= _MOST_PARTS_NAMED:
+        return names
     shown = _MOST_PARTS_NAMED - 1
-    return names if len(names) <= shown + 1 else [*names[:shown], f"{len(names) - shown} more"]
+    return [*names[:shown], f"{len(names) - shown} more"]
 
 
 def _live_in_arena(case: Case, program: Program, memory: Memory) -> dict[OperatorId, int]:

@@ -13,6 +13,7 @@ from microbench.timing import functions
 from microbench.timing.recording import Recorder
 
 _MOST_UNACCOUNTED = 0.001
+"""A profile whose total is further than this share from the inference is withheld."""
 
 
 class Profiler:

@@ -26,7 +26,7 @@ Progress = Callable[[int, int, str], None]
 """Is told how many cases are done, of how many, and what is under way."""
 
 _Position = tuple[int, int]
-"""A model's, and a column's."""
+"""The positions of a case's model and column in the plan."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +59,8 @@ class _Scheduler:
     def run(self) -> tuple[list[ResultWarning], list[Outcome]]:
         lanes: dict[str | None, list[int]] = {}
         for number, column in enumerate(self._plan.columns):
-            lanes.setdefault(None if column.board.is_emulated else column.board.name, []).append(
-                number
-            )
+            bench = None if column.board.is_emulated else column.board.name
+            lanes.setdefault(bench, []).append(number)
         widths = {bench: 1 if bench else self._jobs for bench in lanes}
         with processes.worker_pool(max(sum(widths.values()), 1)) as pool:
             futures = []

@@ -32,7 +32,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     def covers(self, model: str, runtime: str, board: str) -> bool:
         pairs = ((self.model, model), (self.runtime, runtime), (self.board, board))
         return all(
-            any(name_matches(pattern, name) for pattern in listed(patterns))
+            any(name_matches(pattern, name) for pattern in as_tuple(patterns))
             for patterns, name in pairs
         )
 
@@ -42,7 +42,7 @@ class Expect(Rule, frozen=True, kw_only=True):
 
     @property
     def statuses(self) -> tuple[str, ...]:
-        return listed(self.status)
+        return as_tuple(self.status)
 
 
 class Budget(Rule, frozen=True, kw_only=True):
@@ -96,5 +96,5 @@ class Suite:
         )
 
 
-def listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
+def as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value

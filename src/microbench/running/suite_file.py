@@ -29,7 +29,7 @@ from microbench.running.suite import (
     Positive,
     Rule,
     Suite,
-    listed,
+    as_tuple,
 )
 from microbench.runtimes.protocol import Runtime
 from microbench.runtimes.selection import Selection, Unfit, select_runtimes
@@ -170,7 +170,7 @@ class _SuiteReader:
         for name in dict.fromkeys(keys.boards):
             with self._checking("boards"):
                 boards.append(find_board(name))
-        for name in (*keys.chips, *listed(keys.chip)):
+        for name in (*keys.chips, *as_tuple(keys.chip)):
             with self._checking("chips"):
                 chips.append(board_for_chip(name))
                 if name not in keys.boards:
@@ -212,13 +212,8 @@ class _SuiteReader:
                 _, paths = served.setdefault(options.data_key, (options, {}))
                 paths[path] = None
         for options, paths in served.values():
-            with self._checking(
-                "expected"
-                if options.expected and not options.input
-                else "shape"
-                if options.shape and not options.input
-                else "input"
-            ):
+            given = (key for key in ("input", "expected", "shape") if getattr(options, key))
+            with self._checking(next(given, "input")):
                 check_data_suits(map(load_model, paths), options)
 
     def _models(self, patterns: tuple[str, ...]) -> tuple[Path, ...]:
@@ -251,7 +246,7 @@ class _SuiteReader:
 
     def _check_patterns(self, rule: Rule, where: str, names: dict[str, Any]) -> None:
         for key, known in names.items():
-            for pattern in listed(getattr(rule, key)):
+            for pattern in as_tuple(getattr(rule, key)):
                 if known and not any(name_matches(pattern, name) for name in known):
                     self._note(
                         f"{where}.{key}", unknown_name(f"{key} in the suite", pattern, known)

@@ -15,15 +15,14 @@ class TimeLeft:
 
     def __init__(self, label: str, show: Callable[[str], None] | None) -> None:
         self._label, self._show = label, show
+        self._interval = _SECONDS_BETWEEN_UPDATES if show else _SECONDS_BETWEEN_LINES
         self._started = self._shown = 0.0
 
     def __call__(self, done: int, total: int) -> None:
         now = time.monotonic()
         if done == 1:  # what came before it was set-up
             self._started = self._shown = now
-        elif now - self._shown >= (
-            _SECONDS_BETWEEN_UPDATES if self._show else _SECONDS_BETWEEN_LINES
-        ):
+        elif now - self._shown >= self._interval:
             self._shown = now
             left = timedelta(seconds=round((now - self._started) / (done - 1) * (total - done)))
             (self._show or logger.info)(f"{done:,}/{total:,} samples, {left} left, {self._label}")

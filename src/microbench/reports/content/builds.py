@@ -9,11 +9,7 @@ from microbench.results.schema import Run
 Facts = Mapping[str, str | None]
 
 
-def builds_table(comparisons: Sequence[Comparison]) -> Table:
-    return table_of_builds(pair for comparison in comparisons for pair in comparison.labelled)
-
-
-def table_of_builds(labelled: Iterable[tuple[str, Run]]) -> Table:
+def builds_table(labelled: Iterable[tuple[str, Run]]) -> Table:
     return _table("Runtime", ((label, _build(run)) for label, run in labelled))
 
 
@@ -25,7 +21,7 @@ def provenance_tables(comparisons: Sequence[Comparison]) -> list[Table]:
         for name, checksum in run.runtime.build.libraries.items()
     )
     tables = [
-        builds_table(comparisons),
+        builds_table(runs),
         _table("Board", ((run.board.name, _board(run)) for _, run in runs)),
         _table("Model", ((run.model.name, {"SHA-256": run.model.sha256}) for _, run in runs)),
         _table("Check", ((run.model.name, _check(run)) for _, run in runs if run.check.inputs)),

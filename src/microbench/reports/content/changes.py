@@ -43,13 +43,9 @@ def _name(case: CaseDiff) -> str:
 
 
 def _tone(change: Change, old: int, new: int) -> Tone:
-    return (
-        ""
-        if new == old
-        else "bad"
-        if metric_named(change.metric).worsening(old, new) > 0
-        else "good"
-    )
+    if new == old:
+        return ""
+    return "bad" if metric_named(change.metric).worsening(old, new) > 0 else "good"
 
 
 def _summary(case: CaseDiff, metrics: list[Metric]) -> tuple[Cell, ...]:
@@ -107,5 +103,9 @@ def _verdict(diff: Diff) -> Section:
     counts = Counter(case.verdict.replace("_", " ") for case in diff.cases)
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no runs"
     failures = (sentence(f"{_name(case)}: {why}") for case in diff.cases for why in case.failures)
+    return Section(headline(diff, tally), findings=tuple(failures))
+
+
+def headline(diff: Diff, tally: str) -> str:
     outcome = "Failed" if diff.failed else "Passed" if diff.fail_above else "No gate was set"
-    return Section(f"{outcome}. Cases: {tally}", findings=tuple(failures))
+    return f"{outcome}. Cases: {tally}"

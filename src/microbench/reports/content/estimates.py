@@ -1,4 +1,4 @@
-"""The rows and notes of an estimate. They are never ranked, so never set against a measurement."""
+"""The rows and notes of an estimate. They get no ratios, so none is to a measurement."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -23,9 +23,8 @@ def has_deadline(run: Run) -> bool:
 
 def has_slower_input(run: Run) -> bool:
     """Whether its slowest input deserves a row. With a deadline, any difference does."""
-    return (run.time.worst or 0) > (run.time.inference or 0) * (
-        has_deadline(run) or _NOTABLY_SLOWER
-    )
+    factor = 1 if has_deadline(run) else _NOTABLY_SLOWER
+    return (run.time.worst or 0) > factor * (run.time.inference or 0)
 
 
 def milliseconds(value: float) -> str:

@@ -10,7 +10,7 @@ from microbench.results.fairness import has_other_inputs
 from microbench.results.schema import Run
 from microbench.results.statistics import times_differ
 
-MOST_FINDINGS = 3
+_MOST_FINDINGS = 3
 # Below these a fact is true, but not worth a sentence.
 _LEAST_GAP = 0.05
 _LEAST_SHARE = 0.2
@@ -23,18 +23,18 @@ Ranked = list[tuple[str, Run]]
 def findings(comparison: Comparison) -> tuple[str, ...]:
     by_weight = (_leaks, outgrown_cache, _gap, _soft_float, _arena, _fragmentation, _dispatch)
     sentences = chain.from_iterable(islice(find(comparison.ranked), 1) for find in by_weight)
-    return tuple(islice(sentences, MOST_FINDINGS))
+    return tuple(islice(sentences, _MOST_FINDINGS))
 
 
 def closest_rivals(ranked: Ranked) -> Ranked:
-    """The two fastest interpreters, or failing that the two fastest runtimes. Faster first."""
+    """The two fastest, the faster first. A yardstick counts only if two others are lacking."""
     runs = [run for _, run in ranked]
     timed = sorted(
         (pair for pair in ranked if pair[1].time.inference and not has_other_inputs(pair[1], runs)),
         key=lambda pair: pair[1].time.inference or 0,
     )
-    interpreters = [pair for pair in timed if not pair[1].runtime.is_yardstick]
-    return (interpreters if len(interpreters) > 1 else timed)[:2]
+    shippable = [pair for pair in timed if not pair[1].runtime.is_yardstick]
+    return (shippable if len(shippable) > 1 else timed)[:2]
 
 
 def _gap(ranked: Ranked) -> Iterator[str]:
@@ -79,7 +79,7 @@ def _leaks(ranked: Ranked) -> Iterator[str]:
 
 
 def outgrown_cache(ranked: Ranked) -> Iterator[str]:
-    """For the fastest runtime first, since its weights weigh most."""
+    """The fastest runtime comes first, since waiting is the largest share of its time."""
     for label, run in sorted(ranked, key=lambda pair: pair[1].time.inference or 0):
         estimate, size = run.estimate, run.memory.flash_model or 0
         if estimate and estimate.cycles and size > (estimate.weight_cache or size):

@@ -15,8 +15,8 @@ _MOST_STEPS = 10
 _MOST_TRENDS = 6
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_WIDTH = 20
-_LEAST_TREND_SPAN = 0.05
-"""The bars span at least this share of a figure, so that a change of a few bytes looks flat."""
+LEAST_TREND_SPAN = 0.05
+"""Bars and axes span at least this share of a figure, so that a tiny change looks flat."""
 
 _TONES: dict[str, Tone] = {"worse": "bad", "broke": "bad", "better": "good", "fixed": "good"}
 
@@ -55,7 +55,7 @@ def by_weight(history: History) -> list[Series]:
     )
 
 
-def case_name(series: Series) -> str:
+def series_name(series: Series) -> str:
     return f"{series.model} on {series.board}, {series.runtime}"
 
 
@@ -73,7 +73,7 @@ def _answer(history: History, found: Sequence[Found]) -> tuple[str, ...]:
         culprit, others = series.points[step.at], _names(regressions)[1:]
         sentences = [
             sentence(
-                f"{_place(culprit)} regressed: for {case_name(series)}, {_what(series, step)}"
+                f"{_place(culprit)} regressed: for {series_name(series)}, {_what(series, step)}"
             ),
             f"So did {_some(others)}, of {count}." if others else f"No other of the {count} did.",
         ]
@@ -97,7 +97,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _drift(history: History) -> Iterator[str]:
-    """Many small steps can add up to what one would have been called a regression."""
+    """Many small steps can add up to a regression."""
     drifts = [
         (metric.worsening(values[0], values[-1]) / values[0], series, metric, values)
         for series in history.series
@@ -105,13 +105,12 @@ def _drift(history: History) -> Iterator[str]:
         if (values := known(series, metric.key)) and values[0] > 0
         if not any(step.kind == "not_comparable" for step in series.steps)
     ]
-    if (
-        drifts
-        and 100 * (worst := max(drifts, key=lambda each: each[0]))[0] >= history.threshold > 0
-    ):
-        _, series, metric, values = worst
+    if not drifts:
+        return
+    drift, series, metric, values = max(drifts, key=lambda each: each[0])
+    if 100 * drift >= history.threshold > 0:
         yield (
-            f"But for {case_name(series)}, {metric.name} drifted by "
+            f"But for {series_name(series)}, {metric.name} drifted by "
             f"{change(values[0], values[-1])} from the first to the last."
         )
 
@@ -134,23 +133,20 @@ def _steps(found: Sequence[Found], names_cases: bool) -> Table:
     rows: list[Row] = []
     cases: dict[str, list[Found]] = {}
     for series, step in found:
-        cases.setdefault(case_name(series), []).append((series, step))
+        cases.setdefault(series_name(series), []).append((series, step))
     for name, steps in cases.items():
         rows += [Row.heading(name)] * names_cases
         for series, step in sorted(steps, key=lambda each: each[1].at):
             point, tone = series.points[step.at], _TONES.get(step.kind, "")
             if step.metric:
-                what, size = (
-                    metric_named(step.metric).name,
-                    Cell(change(step.old or 0, step.new or 0)),
-                )
+                what, size = metric_named(step.metric).name, change(step.old or 0, step.new or 0)
             else:
-                what, size = step.kind.replace("_", " "), Cell("")
+                what, size = step.kind.replace("_", " "), ""
             cause = ", ".join(part.name for part in step.parts[:2])
             cells = (
                 words(point.date and point.date[:10]),
                 words(what, tone),
-                size._replace(tone=tone),
+                Cell(size, tone=tone),
                 words(cause or (point.status if step.kind == "broke" else None)),
             )
             rows.append(Row(point.name, cells, int(names_cases)))
@@ -164,7 +160,7 @@ def known(series: Series, metric: str) -> list[int]:
 def _trends(shown: Sequence[Series], has_plots: bool) -> Table:
     rows = []
     for series in shown:
-        rows.append(Row.heading(case_name(series)))
+        rows.append(Row.heading(series_name(series)))
         for metric in FOLLOWED:
             if values := known(series, metric.key):
                 first, last = values[0], values[-1]
@@ -181,7 +177,7 @@ def _bars(values: Sequence[int]) -> str:
     width = min(len(values), _TREND_WIDTH)
     edges = [len(values) * at // width for at in range(width + 1)]
     least = min(values)
-    span = max(max(values) - least, _LEAST_TREND_SPAN * least, 1)
+    span = max(max(values) - least, LEAST_TREND_SPAN * least, 1)
     heights = (max(values[edges[at] : edges[at + 1]]) - least for at in range(width))
     return "".join(_BARS[round(height / span * (len(_BARS) - 1))] for height in heights)
 

@@ -40,8 +40,8 @@ def anchor(kernel: Kernel) -> str:
     return f"{kernel.op}-{kernel.dtype}".lower()
 
 
-def general_warnings(result: Result, matrix: Matrix) -> tuple[str, ...]:
-    """Unequal builds are told of once for each board, where the result has that for each case."""
+def board_warnings(result: Result, matrix: Matrix) -> tuple[str, ...]:
+    """The result warns of unequal builds for each case. Here that is said once for each board."""
     raised = [warning for warning in result.warnings if warning.model is None]
     runs = (matrix.runs_of(column)[0] for column in matrix.labels)
     rivals = _grouped((run.board.name, run) for run in runs if not run.runtime.is_yardstick)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from microbench.reports.content.changes import headline
 from microbench.reports.tables import Cell, Row, Section, Table
 from microbench.reports.words import change as percent_change
 from microbench.reports.words import sentence
@@ -29,8 +30,7 @@ def matrix_diff_sections(diff: Diff) -> Iterator[Section]:
         yield Section(f"{runtime} on {board}", tables, notes, findings)
     counts = Counter(_kind(case) or _pace(case) for case in diff.cases)
     tally = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-    outcome = "Failed" if diff.failed else "Passed" if diff.fail_above else "No gate was set"
-    yield Section(f"{outcome}. Cases: {tally}")
+    yield Section(headline(diff, tally))
 
 
 def _kind(case: CaseDiff) -> str | None:

@@ -80,7 +80,7 @@ class Plot(NamedTuple):
 
 
 def round_axis(title: str, most: float, start: float, end: float, least: float = 0) -> Axis:
-    """Between round numbers. From zero, distances are in proportion to the figures."""
+    """An axis between round numbers. It starts at zero unless `least` is given."""
     span = (most - least) or 1
     power = 10.0 ** math.floor(math.log10(span / _MOST_TICKS))
     step = next(power * n for n in (1, 2, 5, 10) if power * n * _MOST_TICKS >= span)

@@ -20,8 +20,8 @@ from microbench.results.schema import Run
 ESTIMATED = "ms, estimated"
 
 _MOST_FAILURE_NOTES = 4
-_MOST_UNLIKE_VARIANTS = 1000
-"""Models that differ more in their MACs survey the runtimes. Nobody is choosing among them."""
+_WIDEST_RATIO_OF_MACS = 1000
+"""Models whose MACs differ by a larger factor are no alternatives, so none is called best."""
 
 
 class Case(NamedTuple):
@@ -114,14 +114,13 @@ def summary_section(found: Sequence[Comparison], has_own_tables: bool) -> Sectio
     if len(failures) > len(notes):
         notes.append(f"--details gives {plural(len(failures) - len(notes), 'more reason')}.")
     runs = [run for each in found for run in each.runs]
-    notes += ["Where there is a deadline, the time is the slowest input's."] * any(
-        map(has_deadline, runs)
-    )
+    if any(map(has_deadline, runs)):
+        notes.append("Where there is a deadline, the time is the slowest input's.")
     shippable = "shippable " * any(each.has_shippable for each in found)
     notes.append(f"* marks the {shippable}cases that no other beats on every metric.")
     runtimes = list(_best_runtimes(found))
     sizes = [run.model.macs for run in runs if run.model.macs]
-    is_survey = bool(runtimes and sizes and max(sizes) > _MOST_UNLIKE_VARIANTS * min(sizes))
+    is_survey = bool(runtimes and sizes and max(sizes) > _WIDEST_RATIO_OF_MACS * min(sizes))
     cases = [] if is_survey else [text for field in all_fields for text in _best_cases(field)]
     return Section(
         title="",

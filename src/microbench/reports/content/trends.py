@@ -1,6 +1,6 @@
 """A plot of each metric over a history, with its steps named."""
 
-from microbench.reports.content.history import known
+from microbench.reports.content.history import LEAST_TREND_SPAN, known
 from microbench.reports.content.plots import (
     BOTTOM,
     LEFT,
@@ -17,8 +17,6 @@ from microbench.results.history import FOLLOWED, Series
 from microbench.results.metrics import Metric
 
 _MOST_STEPS = 8
-_LEAST_SPAN = 0.05
-"""An axis spans this share of the figure at least, so that a change of a few bytes looks flat."""
 _LONGEST_TICK = 14
 # Series of the style sheet.
 _WORSE, _BETTER = 5, 3
@@ -31,7 +29,7 @@ def trend_plots(series: Series) -> list[Plot]:
 def _plot(series: Series, metric: Metric) -> Plot:
     points, values = series.points, known(series, metric.key)
     least = min(values)
-    most = max(*values, round(least * (1 + _LEAST_SPAN)))
+    most = max(*values, round(least * (1 + LEAST_TREND_SPAN)))
     y = round_axis(metric.unit_on(series.unit), most, BOTTOM, TOP, least)
     last = len(points) - 1
     ticks = tuple(

@@ -53,7 +53,7 @@ def from_template(name: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("microbench.reports"),
         autoescape=True,
-        finalize=_printable,
+        finalize=_printable_if_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -62,7 +62,7 @@ def from_template(name: str, **values: object) -> str:
     return environment.get_template(name).render(values)
 
 
-def _printable(value: object) -> object:
+def _printable_if_text(value: object) -> object:
     # Markup is a subclass of str, and is what our own macros return.
     return printable(value) if type(value) is str else value
 

@@ -21,7 +21,8 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def render(result: Result, view: View) -> str:
     sections = [*map(_without_builds, page(result, view, with_means=True))]
-    if (builds := builds_table(comparisons(result))).columns:
+    builds = builds_table(pair for each in comparisons(result) for pair in each.labelled)
+    if builds.columns:
         sections.append(Section("Builds", (builds,)))
     return render_sections(sections)
 
