@@ -7,6 +7,8 @@ skipped without them. All are Cortex-M3 release builds with portable kernels, un
     tf-micro-2024, luci-interpreter-1.0, onert-micro-2.0    older releases
     tf-micro-asserts                                        with asserts on
     tf-micro-cmsis                                          CMSIS-NN, for Cortex-M4F and Cortex-M55
+    luci-interpreter-cmsis                                  CMSIS-NN, for Cortex-M4F
+    onert-micro-cmsis                                       likewise, with RESHAPE added to its list
     tf-micro-arduino                                        Arduino's library, for Cortex-M4F
     tf-micro-pico                                           the Pico SDK's, for Cortex-M0+
 """
@@ -181,6 +183,30 @@ def test_cmsis_nn(compare, real_runtimes, shared_model, board):
     assert cmsis["runtime"]["build"]["kernels"] == "CMSIS-NN"
     assert cmsis["time"]["inference"] * 3 < portable["time"]["inference"]
     assert "unequal_builds" in codes(result)
+
+
+@pytest.mark.parametrize("name", ["luci-interpreter-cmsis", "onert-micro-cmsis"])
+def test_ones_cmsis_nn_counts_as_kernels(cli, real_runtimes, name):
+    options = (*real_runtimes(name), "--board", "qemu-m4", "--format", "json")
+    (run,) = json.loads(cli("profile", "sine_int8", *options).stdout)["runs"]
+    assert run["runtime"]["build"]["kernels"] == "CMSIS-NN"
+    assert {f["group"] for f in run["functions"] if f["name"].startswith("arm_")} == {"kernel"}
+
+
+def test_lucis_clamp_at_minus_127_is_called_out(compare, real_runtimes):
+    result = compare("sine_int8", "--board", "qemu-m4", *real_runtimes("luci-interpreter-cmsis"))
+    assert "biased_rounding" in codes(result)
+
+
+def test_ones_list_of_kernels_is_the_builds_own(compare, real_runtimes, shared_model):
+    options = real_runtimes("luci-interpreter-cmsis", "onert-micro-cmsis")
+    models = [
+        shared_model(f"public/{name}.tflite")
+        for name in ("kws_ref_model", "pretrainedResnet_quant")
+    ]
+    luci_kws, _, _, onert = compare(*models, "--board", "qemu-m4", *options, status=1)["runs"]
+    assert "no kernel for operator 1 (DEPTHWISE_CONV_2D)" in luci_kws["reason"]
+    assert onert["status"] == "ok"  # the stock list has no RESHAPE
 
 
 @pytest.mark.parametrize("name", NEWEST)

@@ -39,7 +39,8 @@ def _likely_trouble(build: LibraryBuild, model: Model) -> str | None:
 
 def _recipe(build: LibraryBuild, model: Model) -> Recipe:
     luci = build.root / "onert-micro/luci-interpreter"
-    kernels = select_kernels(build, luci / "pal", model)
+    pal = pal_folder(build, "LUCI_INTERPRETER_PAL_DIR", luci / "pal")
+    kernels = select_kernels(build, pal, model)
     dispatchers = {macro: _dispatcher(build, name) for macro, name in _DISPATCHERS.items()}
     inputs = (
         f"const unsigned mb_input_count = {len(model.inputs)};\n"
@@ -54,7 +55,10 @@ def _recipe(build: LibraryBuild, model: Model) -> Recipe:
             kernels.stubs,
         ),
         includes=(
-            *(luci / "include", luci / "src", luci / "pal/common", pal_folder(luci / "pal", build)),
+            luci / "include",
+            luci / "src",
+            luci / "pal/common",
+            pal,
             *schema_includes(build),
         ),
         generated_headers=(Source("luci_dispatchers.h", defines),),

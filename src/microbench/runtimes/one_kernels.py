@@ -14,7 +14,8 @@ from microbench.model.graph import Model, Operator
 from microbench.runtimes.libraries.layout import LibraryBuild
 from microbench.runtimes.libraries.records import cmake_setting
 
-KERNEL_PATTERN = r"(kernels|execute|import|cmsis)\w*\.a\((?!OM|KernelBuilder)"
+# ONE compiles CMSIS-NN into an archive named for its platform abstraction layer, or PAL.
+KERNEL_PATTERN = r"(kernels|execute|import|cmsis|_pal)\w*\.a\((?!OM|KernelBuilder)"
 
 _KERNEL_SYMBOL = re.compile(r"(\d+)((configure|execute)_kernel_Circle)")
 
@@ -27,8 +28,12 @@ class Kernels:
     stubs: Source
 
 
-def pal_folder(pal: Path, build: LibraryBuild) -> Path:
-    return pal / ("cmsisnn" if build.library.has_cmsis_nn else "mcu")
+def pal_folder(build: LibraryBuild, setting: str, stock: Path) -> Path:
+    """The platform's kernels and their list: the folder that CMake was given, or a stock one."""
+    given = cmake_setting(build.folder, setting)
+    if given and given.is_dir():
+        return given
+    return stock / ("cmsisnn" if build.library.has_cmsis_nn else "mcu")
 
 
 def schema_includes(build: LibraryBuild) -> tuple[Path, ...]:
@@ -43,7 +48,8 @@ def schema_includes(build: LibraryBuild) -> tuple[Path, ...]:
 
 def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> Kernels:
     # The lists of another platform can register the same function for another operator.
-    paths = sorted(pal_folder(pal, build).glob("*Build.lst"))
+    # Lines that are commented out count too, since only the symbols say what was built.
+    paths = sorted(pal.glob("*Build.lst"))
     lists = "".join(path.read_text(errors="replace") for path in paths)
     builtin = re.findall(r"REGISTER_KERNEL\((\w+),\s*(\w+)\)", lists)
     custom = re.findall(r'REGISTER_CUSTOM_KERNEL\((\w+),\s*"(.*?)"\)', lists)

@@ -18,6 +18,7 @@ from microbench.runtimes.one_kernels import (
     select_kernels,
 )
 
+_INCLUDE = "onert-micro/onert-micro/include"
 _IOSTREAM_STAND_IN = ADAPTER_SOURCES / "iostream_to_log.c"
 # Printing to a stream. File streams serve training alone, and never reach an image.
 _IOSTREAM_SYMBOL = re.compile(r"_ZNSo(?!5write)|_ZSt\w*ostream|_ZSt4c(err|out)|_ZNSt8ios_base4Init")
@@ -43,11 +44,11 @@ def _wrappers(symbols: tuple[str, ...], hook: str) -> str:
 
 
 def _pal(build: LibraryBuild) -> Path:
-    return build.root / "onert-micro/onert-micro/include/pal"
+    return pal_folder(build, "OM_PAL_DIR", build.root / _INCLUDE / "pal")
 
 
 def _recipe(build: LibraryBuild, model: Model) -> Recipe:
-    include, kernels = _pal(build).parent, select_kernels(build, _pal(build), model)
+    include, kernels = build.root / _INCLUDE, select_kernels(build, _pal(build), model)
     hooks = (
         "#if MB_TRACE\ntypedef int kernel(const void *args);\n"
         + _wrappers(kernels.configure, "mb_traced_configure")
@@ -62,10 +63,7 @@ def _recipe(build: LibraryBuild, model: Model) -> Recipe:
             kernels.stubs,
             *([Source.file(_IOSTREAM_STAND_IN)] if _replaces_iostream(build) else []),
         ),
-        includes=(
-            *(include, include / "pal/common", pal_folder(include / "pal", build)),
-            *schema_includes(build),
-        ),
+        includes=(include, include / "pal/common", _pal(build), *schema_includes(build)),
         archives=build.archives,
         kernel_pattern=KERNEL_PATTERN,
         wrapped_symbols=kernels.configure + kernels.execute,
@@ -76,7 +74,7 @@ class OnertMicro(LibraryPlugin):
     name = "onert-micro"
     layout = Layout(
         name,
-        header="onert-micro/onert-micro/include/OMInterpreter.h",
+        header=f"{_INCLUDE}/OMInterpreter.h",
         archives=tuple(
             f"libonert_micro_{part}.a"
             for part in ("interpreter", "core", "import", "execute", "optimize")
