@@ -60,6 +60,12 @@ if(NOT CMAKE_CXX_COMPILER_LOADED)
   message(FATAL_ERROR "This adapter is C++: add CXX to the languages of your project()")
 endif()
 """
+# A subdirectory cannot enable a language for its parent's target.
+_NEEDS_ASSEMBLER = """\
+if(NOT CMAKE_ASM_COMPILER_LOADED)
+  message(FATAL_ERROR "Some sources are assembly: add ASM to the languages of your project()")
+endif()
+"""
 _CPP_ONLY = ("-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics")
 
 
@@ -148,7 +154,7 @@ def cmake_library(
         options=_arguments(["-ffunction-sections", "-fdata-sections", *options]),
         link_options=_arguments(["-Wl,--gc-sections", *wraps, *recipe.link_flags]),
     )
-    text += "enable_language(ASM)\n" * any(source.is_assembly for source in recipe.sources)
+    text += _NEEDS_ASSEMBLER * any(source.is_assembly for source in recipe.sources)
     return text + (
         _NEEDS_CPP.format(name=name) if any(source.is_cpp for source in recipe.sources) else ""
     )
