@@ -47,8 +47,11 @@ def figures(
     time = _time(case, workload, measured, plain, operators)
     reasons = _reasons(case, program, time, operators, memory)
     if program.images is None:
-        memory = replace(memory, **dict.fromkeys(_UNSEEN_IN_A_PROJECT))
-        reasons |= {f"memory.{name}": why for name, why in _UNSEEN_IN_A_PROJECT.items()}
+        unseen = dict(_UNSEEN_IN_A_PROJECT)
+        if program.recipe.model_sections:
+            unseen["flash_model"] = "some weights lie among code that microbench did not link"
+        memory = replace(memory, **dict.fromkeys(unseen))
+        reasons |= {f"memory.{name}": why for name, why in unseen.items()}
     return Figures(time, operators, memory, reasons)
 
 
