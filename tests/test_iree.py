@@ -10,9 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from model_builder import dense_chain
+from rehearsal import blank_board
+from test_export import TICKS_PER_INSTRUCTION, compile_project
 from test_scaffold import run_scaffold
 from toy import MODEL, codes, register
 
+import microbench
 from microbench.iree import packages
 from microbench.model.builder import SAME, ModelBuilder
 
@@ -23,10 +26,10 @@ WITHOUT_THE_EXTRA = "import sys; sys.modules['tosa_converter_for_tflite'] = None
 BROKEN_TOOL = """
 from microbench.iree import compiler
 real = compiler.run_tool
-def run_tool(command, timeout, cwd):
+def run_tool(command, **options):
     if {word!r} in command:
-        return real(["sh", "-c", {script!r}], timeout=0.5, cwd=cwd)
-    return real(command, timeout=timeout, cwd=cwd)
+        return real(["sh", "-c", {script!r}], timeout=0.5)
+    return real(command, **options)
 compiler.run_tool = run_tool
 """
 # The second convolution's kernel is left out.
@@ -124,7 +127,9 @@ def test_it_joins_a_plain_compare_and_is_compiled_once(compare):
 
 @needs_iree
 @pytest.mark.parametrize("core", ["m0", "m55"])
-def test_float_kernels_are_right_on_other_cores(compare, core):
+def test_float_kernels_are_right_on_other_cores(compare, core, monkeypatch):
+    Path("a space").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("a space").absolute()))
     (run,) = compare("sine.tflite", "--runtime", "iree", "--board", f"qemu-{core}")["runs"]
     assert (run["status"], run["check"]["operators_checked"]) == ("ok", 3)
 
@@ -213,6 +218,34 @@ def test_the_scaffold_is_the_code_that_was_measured(cli, compare):
 
 
 @needs_iree
+def test_every_view_says_that_the_runtime_is_left_out(cli, compare):
+    result = compare("sine.tflite", "--runtime", "iree", "--board", "qemu-m3")
+    Path("iree.json").write_text(json.dumps(result))
+    stored = microbench.load("iree.json")
+    views = [
+        *(microbench.report(stored, format=each) for each in ("table", "markdown", "html")),
+        *(microbench.report(stored, format=each) for each in ("csv", "junit")),
+        *(
+            cli("diff", "iree.json", "iree.json", "--format", each).stdout
+            for each in ("table", "junit")
+        ),
+        cli("history", "iree.json", "iree.json").stdout,
+    ]
+    for view in views:
+        assert "called without IREE" in " ".join(view.split())
+
+
+@needs_iree
+def test_operators_takes_it_only_by_name_and_a_wrong_cast_is_explained(cli):
+    arguments = ("operators", "--only", "CAST.float32.to_int8", "--format", "json")
+    plain = json.loads(cli(*arguments).stdout)
+    assert "iree" not in {run["runtime"]["name"] for run in plain["runs"]}
+    assert "slow_to_compile" in codes(plain)
+    (run,) = json.loads(cli(*arguments, "--runtime", "iree").stdout)["runs"]
+    assert run["probe"]["verdict"] == "wrong" and "round to nearest" in run["reason"]
+
+
+@needs_iree
 def test_export_must_be_told_the_core(cli):
     done = cli("export", "sine.tflite", "--runtime", "iree", "-o", "out")
     assert done.returncode == 2 and "--board" in done.stderr
@@ -223,3 +256,20 @@ def test_a_users_own_runtime_of_that_name_keeps_it(compare, config):
     register(config, iree="SPIN=1")
     runtimes = [run["runtime"] for run in compare(MODEL)["runs"]]
     assert [each["adapter"] for each in runtimes if each["name"] == "iree"] == ["toy_runtime.c"]
+
+
+@needs_iree
+def test_exported_firmware_is_measured_and_says_what_it_is(cli, compare):
+    model, chosen = padded_convolutions(), ("--runtime", "iree", "--board", "qemu-m4")
+    assert cli("export", model, *chosen, "-o", "the export").returncode == 0
+    with pytest.raises(AssertionError, match="add ASM to the languages"):
+        compile_project("C")
+    with blank_board() as board:
+        board.flash(compile_project("C;ASM"))
+        result = compare(model, "--no-flash", "--port", board.port)
+    (run,), (ours,) = result["runs"], compare(model, *chosen)["runs"]
+    assert (run["status"], run["check"]["operators_checked"]) == ("ok", 3)
+    instructions = run["time"]["inference"] / TICKS_PER_INSTRUCTION
+    assert instructions == pytest.approx(ours["time"]["inference"], rel=0.05)
+    assert run["memory"]["flash_model"] is None  # only the linker knows of all the weights
+    assert "kernels_only" in codes(result)

@@ -17,7 +17,7 @@ from microbench.cli.progress import offering_resume, progress_display
 
 @click.command("operators")
 @click.option("--runtime", "runtimes", multiple=True, metavar="NAME",
-              help="May be repeated. Default: baseline and all that fit.")  # fmt: skip
+              help="May be repeated. Default: all that fit and compile quickly.")  # fmt: skip
 @board_option
 @click.option("--only", multiple=True, metavar="OP",
               help="Such as ADD, ADD.int8.relu or '*.int16'; may be repeated.")  # fmt: skip

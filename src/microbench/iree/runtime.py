@@ -32,6 +32,8 @@ class Iree(Plugin):
     name = "iree"
     kind = "compiler"
     ready_names = ("iree",)
+    warnings = (_KERNELS_ONLY,)
+    is_slow_to_compile = True
 
     def why_unavailable(self) -> MicrobenchError | None:
         if packages.are_installed():
@@ -55,7 +57,6 @@ class Iree(Plugin):
         return replace(
             runtime,
             build=build,
-            warnings=(_KERNELS_ONLY,),
             application=partial(_recipe, cpu=cpu, is_application=True),
             is_for_one_core=True,
         )

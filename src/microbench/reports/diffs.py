@@ -10,7 +10,8 @@ from microbench.results.store import to_json
 
 
 def render_diff(diff: Diff, format: str, *, width: int = 80, color: bool = False) -> str:
-    sections = matrix_diff_sections(diff) if diff.is_of_matrices else diff_sections(diff)
+    *sections, last = matrix_diff_sections(diff) if diff.is_of_matrices else diff_sections(diff)
+    sections.append(last._replace(warnings=diff.caveats))
     if format == "table":
         return table.render_sections(sections, width, color)
     if format == "markdown":

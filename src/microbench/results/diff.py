@@ -8,6 +8,7 @@ from microbench.results.gate import Gate
 from microbench.results.metrics import metrics_of
 from microbench.results.pairing import pair_runs
 from microbench.results.schema import Result
+from microbench.results.warnings import caveats
 
 CANNOT_TELL = 125
 """The exit status that has `git bisect run` skip a commit."""
@@ -20,6 +21,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     cases: tuple[CaseDiff, ...]
     bisect_status: int = 0
     """1 if a case is worse; otherwise 125 if one could not be judged; otherwise 0."""
+    caveats: tuple[str, ...] = ()
+    """What some runtime's figures leave out."""
 
     @property
     def is_of_matrices(self) -> bool:
@@ -42,4 +45,5 @@ def diff_results(old: Result, new: Result, gate: Gate) -> Diff:
         fail_above={key: percent for key, percent in gate.fail_above.items() if key in present},
         cases=tuple(cases),
         bisect_status=1 if has_regression else 0 if is_judged else CANNOT_TELL,
+        caveats=tuple(dict.fromkeys([*caveats(old), *caveats(new)])),
     )

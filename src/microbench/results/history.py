@@ -12,6 +12,7 @@ from microbench.results.changes import Change, Part, compare_runs
 from microbench.results.metrics import ESTIMATE, HIDDEN_COSTS, METRICS, metric_named
 from microbench.results.pairing import why_not_comparable
 from microbench.results.schema import Result, Run
+from microbench.results.warnings import caveats
 
 StepKind = Literal["worse", "better", "broke", "fixed", "not_comparable"]
 
@@ -61,6 +62,8 @@ class History(Struct, frozen=True, kw_only=True):
     threshold: float
     """The least change that counts as a step, in percent."""
     series: tuple[Series, ...]
+    caveats: tuple[str, ...] = ()
+    """What some runtime's figures leave out."""
 
 
 Named = tuple[str, Run]
@@ -69,12 +72,14 @@ Named = tuple[str, Run]
 
 def history_of(results: Iterable[tuple[str, Result]], threshold: float) -> History:
     cases: dict[tuple[str, str, str], list[Named]] = defaultdict(list)
+    said: dict[str, None] = {}
     for source, result in results:
+        said |= dict.fromkeys(caveats(result))
         # A stored run belongs to another result, and was only shown beside this one.
         for run in (run for run in result.runs if not run.stored):
             cases[run.model.name, run.board.name, run.runtime.name].append((source, run))
     series = (_series(name, runs, threshold) for name, runs in _with_releases_joined(cases))
-    return History(threshold=threshold, series=tuple(series))
+    return History(threshold=threshold, series=tuple(series), caveats=tuple(said))
 
 
 def _with_releases_joined(

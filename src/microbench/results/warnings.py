@@ -9,7 +9,7 @@ from typing import ParamSpec
 
 from msgspec.structs import replace
 
-from microbench.results.schema import ModelInfo, ResultWarning, Run
+from microbench.results.schema import ModelInfo, Result, ResultWarning, Run
 
 Facts = ParamSpec("Facts")
 
@@ -37,6 +37,11 @@ def concerns(warning: ResultWarning, model: ModelInfo) -> bool:
     return warning.model == model.name and warning.model_sha256 in (None, model.sha256)
 
 
+def caveats(result: Result) -> list[str]:
+    """The messages that say what a runtime's figures leave out, which every view must repeat."""
+    return [warning.message for warning in result.warnings if warning.code == "kernels_only"]
+
+
 # The choice of runtimes and builds
 
 
@@ -52,6 +57,14 @@ def only_baseline(core: str) -> str:
 @_warning
 def no_fit(why: str) -> str:
     return why
+
+
+@_warning
+def slow_to_compile(runtime: str) -> str:
+    return (
+        f"{runtime} was left out, since it takes seconds to compile each case. To run it, give "
+        f"--runtime {runtime}, and --only for fewer cases."
+    )
 
 
 @_warning

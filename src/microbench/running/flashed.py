@@ -17,6 +17,7 @@ from microbench.running.options import Options
 from microbench.running.plan import Column, Plan
 from microbench.runtimes import custom
 from microbench.runtimes.plugins import installed
+from microbench.runtimes.protocol import Plugin
 from microbench.runtimes.selection import adapter_of
 from microbench.wire.protocol import Hello
 from microbench.wire.session import Firmware, Session, stale_image
@@ -52,11 +53,16 @@ def plan_flashed(
         info = RuntimeInfo(name=name or adapter, adapter=adapter, version=None)
         entrant = Entrant.refusing(info, error)
     columns = (Column(board, entrant),)
-    return Plan([lambda: models[0]], columns, {board.name: device}, lambda *names: options)
+    raised = _plugin_of(entrant.info.adapter).warnings
+    return Plan([lambda: models[0]], columns, {board.name: device}, lambda *names: options, raised)
+
+
+def _plugin_of(adapter: str) -> Plugin:
+    return installed().plugins.get(adapter, custom.PLUGIN)
 
 
 def _entrant(name: str, hello: Hello) -> Entrant:
-    plugin = installed().plugins.get(hello.adapter, custom.PLUGIN)
+    plugin = _plugin_of(hello.adapter)
 
     def recipe(model: Model) -> Recipe:
         with contextlib.suppress(UnsupportedError):

@@ -57,7 +57,7 @@ def _fitting(boards: Sequence[Board], runtimes: Sequence[str]) -> list[tuple[Boa
     """A runtime with no build for a board has no column there, since it refused nothing."""
     selections, unfit_on = [], dict.fromkeys(runtimes, 0)
     for board in boards:
-        selection = select_runtimes(runtimes, board)
+        selection = select_runtimes(runtimes, board, skips_slow=True)
         unfit = [each for each in selection.runtimes if isinstance(each, Unfit)]
         for each in unfit:
             unfit_on[each.info.name] += 1

@@ -78,6 +78,10 @@ class Plugin(ABC):
     formats: tuple[ModelFormat, ...] = ("tflite",)
     ready_names: tuple[str, ...] = ()
     """The runtimes that it offers with no entry in the settings."""
+    warnings: tuple[ResultWarning, ...] = ()
+    """What to say beside the figures of all its runtimes, and of firmware exported with them."""
+    is_slow_to_compile: bool = False
+    """Whether each model takes it seconds. `operators` then runs its ready names only if asked."""
 
     @abstractmethod
     def runtime(self, name: str, board: Board, entry: Entry | None) -> Runtime:
@@ -127,4 +131,5 @@ class Plugin(ABC):
             build=BuildInfo(core=core, float_abi=float_abi, compiler=toolchain.version),
             target=Target(board, toolchain, float_abi, self.name, flags),
             recipe=recipe,
+            warnings=self.warnings,
         )

@@ -32,7 +32,7 @@ class Selection:
     is_by_name: bool = False
 
 
-def select_runtimes(names: Sequence[str], board: Board) -> Selection:
+def select_runtimes(names: Sequence[str], board: Board, *, skips_slow: bool = False) -> Selection:
     if names:
         return Selection(
             tuple(_named_or_unfit(name, board) for name in dict.fromkeys(names)), is_by_name=True
@@ -41,10 +41,9 @@ def select_runtimes(names: Sequence[str], board: Board) -> Selection:
     ready = {name: plugin for name, plugin in installed().ready.items() if name not in entries}
     yardsticks = [name for name, plugin in ready.items() if plugin.kind == "yardstick"]
     rivals, raised = [], [warnings.broken_plugin(str(why)) for why in installed().broken.values()]
-    for name in [
-        *entries,
-        *(name for name in ready if name not in yardsticks),
-    ]:
+    slow = [name for name, plugin in ready.items() if skips_slow and plugin.is_slow_to_compile]
+    raised += map(warnings.slow_to_compile, slow)
+    for name in [*entries, *(name for name in ready if name not in (*yardsticks, *slow))]:
         try:
             rivals.append(named_runtime(name, board))
         except NoFitError as error:

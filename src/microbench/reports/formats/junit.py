@@ -45,6 +45,8 @@ def render_diff(diff: Diff) -> str:
             SubElement(case, "failure", type=each.verdict, message=message).text = message
         elif not each.changes:
             SubElement(case, "skipped", message=printable(each.reason or each.verdict))
+    for suite in suites.values() if diff.caveats else ():
+        SubElement(suite, "system-err").text = "\n".join(map(printable, diff.caveats))
     return _document(root)
 
 
