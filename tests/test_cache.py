@@ -36,7 +36,7 @@ def test_pruning_removes_what_was_used_longest_ago(cli, folder):
     assert cache.is_sound(used_again)
     (folder / "notes.txt").write_text("mine")
     assert "3 entries" in cli("cache", "info").stdout
-    assert "1 entries" in cli("cache", "prune", "--max-size", "15K").stdout
+    assert "1 entry," in cli("cache", "prune", "--max-size", "15K").stdout
     assert [path.exists() for path in (oldest, used_again, newest)] == [False, True, False]
     assert "0 entries" in cli("cache", "clear").stdout
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]

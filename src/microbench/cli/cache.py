@@ -37,4 +37,5 @@ def clear() -> None:
 def _show(found: "CacheInfo") -> None:
     click.echo(printable(str(found.folder)))
     size, limit = (f"{each / 2**20:,.1f} MiB" for each in (found.size, found.limit))
-    click.echo(f"{found.entries:,} entries, {size} of at most {limit}")
+    entries = "1 entry" if found.entries == 1 else f"{found.entries:,} entries"
+    click.echo(f"{entries}, {size} of at most {limit}")
