@@ -8,7 +8,7 @@ import microbench
 from microbench.cli.options import PATH, execution_options, label_option
 from microbench.cli.output import list_failures, paragraph
 from microbench.cli.progress import offering_resume, progress_display
-from microbench.reports.words import plural
+from microbench.text import counted
 
 
 @click.command("run")
@@ -27,7 +27,7 @@ def command(suite: Path, output: Path, **arguments: Any) -> None:
         f"{run.status} as expected" if run.expected else run.status for run in result.runs
     )
     summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    click.echo(paragraph(f"{plural(len(result.runs), 'case')}: {summary}"), err=is_piped)
+    click.echo(paragraph(f"{counted(len(result.runs), 'case')}: {summary}"), err=is_piped)
     click.echo(f"Wrote {output}. For its tables: microbench report {output}", err=True)
     if result.failed:
         raise SystemExit(1)

@@ -39,10 +39,6 @@ def share(part: float, whole: float) -> str:
     return "<0.1%" if 0 < part / whole < 0.0005 else f"{part / whole:.1%}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last

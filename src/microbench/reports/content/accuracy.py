@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.ranking import figure, ranked_metric, unranked
 from microbench.reports.tables import Cell, Row, Table, words
-from microbench.reports.words import listed, plural, share
+from microbench.reports.words import listed, share
 from microbench.results.metrics import ACCURACY, ERROR, Metric
 from microbench.results.schema import Accuracy, Difference
+from microbench.text import counted
 
 _DIFFERENCES_IN_A_NOTE = 5
 _MOST_CLASSES_IN_A_MATRIX = 24  # a wider one is no longer taken in at a glance
@@ -57,7 +58,7 @@ def accuracy_notes(comparison: Comparison) -> Iterator[str]:
             shown = [_sample(each) for each in accuracy.differences[:_DIFFERENCES_IN_A_NOTE]]
             more = ", and more in --format html or json" if count > len(shown) else ""
             yield (
-                f"{label} and the reference differ on {plural(count, 'sample')}: "
+                f"{label} and the reference differ on {counted(count, 'sample')}: "
                 f"{', '.join(shown)}{more}."
             )
 

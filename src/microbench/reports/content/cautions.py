@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from microbench.reports.comparison import Comparison, general_warnings
 from microbench.reports.content.means import by_board
-from microbench.reports.words import listed, plural
+from microbench.reports.words import listed
 from microbench.results.fairness import build_differences
 from microbench.results.schema import Result
+from microbench.text import counted
 
 _MOST_PLACES_NAMED = 3
 
@@ -61,4 +62,4 @@ def _opening(where: Sequence[Comparison], found: Sequence[Comparison]) -> str:
             return f"{word} {listed(names)}: "
     if len(where) <= _MOST_PLACES_NAMED:
         return f"For {listed(each.title for each in where)}: "
-    return f"For {where[0].title} and {plural(len(where) - 1, 'other')}: "
+    return f"For {where[0].title} and {counted(len(where) - 1, 'other')}: "

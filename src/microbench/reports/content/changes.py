@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
 from microbench.reports.words import change as percent_change
-from microbench.reports.words import plural, sentence
+from microbench.reports.words import sentence
 from microbench.results.changes import CaseDiff, Change
 from microbench.results.diff import Diff
 from microbench.results.metrics import COSTS, METRICS, Metric, metric_named
+from microbench.text import counted
 
 _MOST_PARTS = 8
 
@@ -94,7 +95,7 @@ def _detail(case: CaseDiff) -> Section:
         ]
         if rest := change.parts[_MOST_PARTS:]:
             old, new = sum(part.old or 0 for part in rest), sum(part.new or 0 for part in rest)
-            rows.append(_row(plural(len(rest), "other"), old, new, _growth(change, old, new), 1))
+            rows.append(_row(counted(len(rest), "other"), old, new, _growth(change, old, new), 1))
     title = _name(case) + ", as another model" * case.another_model
     return Section(title, (Table("", ("old", "new", "change"), tuple(rows)),))
 

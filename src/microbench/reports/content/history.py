@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
-from microbench.reports.words import change, listed, plural, sentence, share
+from microbench.reports.words import change, listed, sentence, share
 from microbench.results.history import FOLLOWED, History, Point, Series, Step
 from microbench.results.metrics import metric_named
+from microbench.text import counted
 
 Found = tuple[Series, Step]
 
@@ -27,7 +28,7 @@ def history_sections(history: History, details: bool, has_plots: bool = False) -
     steps, trends = (found, series) if details else (found[:_MOST_STEPS], series[:_MOST_TRENDS])
     notes = list(_notes(history, steps))
     more = [(len(found) - len(steps), "smaller step"), (len(series) - len(trends), "other case")]
-    if hidden := [plural(count, noun) for count, noun in more if count]:
+    if hidden := [counted(count, noun) for count, noun in more if count]:
         notes.append(f"--details adds {listed(hidden)}.")
     tables = (_steps(steps, len(series) > 1), _trends(trends, has_plots))
     return [
@@ -67,7 +68,7 @@ def _place(point: Point) -> str:
 
 
 def _answer(history: History, found: Sequence[Found]) -> tuple[str, ...]:
-    count = plural(max((len(series.points) for series in history.series), default=0), "result")
+    count = counted(max((len(series.points) for series in history.series), default=0), "result")
     regressions = [each for each in found if weight(each)[0] < _PASSING]
     if regressions:
         series, step = regressions[0]
@@ -94,7 +95,7 @@ def _names(found: Sequence[Found]) -> list[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    return listed(names if len(names) <= 3 else [*names[:2], plural(len(names) - 2, "other")])
+    return listed(names if len(names) <= 3 else [*names[:2], counted(len(names) - 2, "other")])
 
 
 def _drift(history: History) -> Iterator[str]:

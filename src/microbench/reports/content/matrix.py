@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 from microbench.reports.tables import Cell, Row, Section, Table, Tone
-from microbench.reports.words import listed, plural, three_digits
+from microbench.reports.words import listed, three_digits
 from microbench.results.fairness import build_differences
 from microbench.results.matrix import (
     FAULTS,
@@ -20,6 +20,7 @@ from microbench.results.matrix import (
     tally,
 )
 from microbench.results.schema import Result, Run, Verdict
+from microbench.text import counted
 
 _FEW_CASES = 6
 """Up to this many failing cases, each is named with its reason."""
@@ -30,9 +31,9 @@ _VERBS = {"wrong": "is wrong in", "crashes": "crashes in", "unjudged": "was not 
 
 def title(matrix: Matrix) -> str:
     cases = {run.model.name for column in matrix.labels for run in matrix.runs_of(column)}
-    operators = plural(len({kernel.op for kernel in matrix.cells}), "operator")
+    operators = counted(len({kernel.op for kernel in matrix.cells}), "operator")
     boards = listed(dict.fromkeys(column.board for column in matrix.labels))
-    return f"{plural(len(cases), 'case')} of {operators} on {boards}"
+    return f"{counted(len(cases), 'case')} of {operators} on {boards}"
 
 
 def anchor(kernel: Kernel) -> str:
@@ -141,9 +142,9 @@ def speeds(matrix: Matrix) -> Section:
             units |= {run.board.name: run.time.unit for run in timed.values()}
     if not rows:
         return Section("")
-    counted = listed(f"{unit} on {board}" for board, unit in units.items())
+    measures = listed(f"{unit} on {board}" for board, unit in units.items())
     note = (
-        f"Time is in {counted}, for each MAC or element. Beside it are the bytes of flash that "
+        f"Time is in {measures}, for each MAC or element. Beside it are the bytes of flash that "
         "the kernel adds to a model with no operators."
     )
     table = Table("Time", tuple(matrix.labels.values()), tuple(rows), aside_title="for each")

@@ -7,9 +7,10 @@ from statistics import geometric_mean
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.ranking import ranked, ranked_times
 from microbench.reports.tables import Row, Section, Table, filled, words
-from microbench.reports.words import listed, plural
+from microbench.reports.words import listed
 from microbench.results.metrics import COSTS, TIME
 from microbench.results.schema import Run
+from microbench.text import counted
 
 _MOST_MODELS_NAMED = 12
 
@@ -66,7 +67,7 @@ def _means(title: str, rivals: OkRuns, models: list[Comparison]) -> Section:
         )
         rows.append(Row(metric.heading(models[0].unit), cells))
     names = f": {listed(shared)}" if len(shared) <= _MOST_MODELS_NAMED else ""
-    note = f"Over the {plural(len(shared), 'model')} that all of these run{names}."
+    note = f"Over the {counted(len(shared), 'model')} that all of these run{names}."
     return Section(title, (Table("", tuple(rivals), filled(rows)),), (note,))
 
 

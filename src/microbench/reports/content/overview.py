@@ -21,9 +21,10 @@ from microbench.reports.content.ranking import (
     unranked,
 )
 from microbench.reports.tables import Cell, Row, Table, Tone, filled, words
-from microbench.reports.words import plural, sentence
+from microbench.reports.words import sentence
 from microbench.results.metrics import DURATION, FLASH, RAM, TIME, metric_named
 from microbench.results.schema import Limit, Run
+from microbench.text import counted
 
 Runs = Sequence[Run]
 
@@ -65,7 +66,7 @@ def _identity(runs: Runs, brief: bool) -> Iterator[Row]:
 
 def _checked(run: Run) -> str | None:
     count = run.check.operators_checked
-    return None if count is None else plural(count, "operator") if count else "outputs only"
+    return None if count is None else counted(count, "operator") if count else "outputs only"
 
 
 def _build(run: Run) -> str:

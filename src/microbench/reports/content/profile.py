@@ -7,9 +7,10 @@ from microbench.reports.comparison import Comparison
 from microbench.reports.content.findings import closest_rivals
 from microbench.reports.content.ranking import figure
 from microbench.reports.tables import Cell, Row, Table, words
-from microbench.reports.words import plural, share
+from microbench.reports.words import share
 from microbench.results.metrics import operator_label
 from microbench.results.schema import Run, Stack
+from microbench.text import counted
 
 BETWEEN_OPERATORS = "between operators"
 _MOST_FUNCTIONS = 15
@@ -70,7 +71,7 @@ def _functions(label: str, run: Run) -> Table:
     ]
     if rest := functions[_MOST_FUNCTIONS:]:
         count = _counted(run, sum(function.self for function in rest), total)
-        rows.append(Row(plural(len(rest), "other function"), (Cell(""), count)))
+        rows.append(Row(counted(len(rest), "other function"), (Cell(""), count)))
     return Table(f"Functions of {label}", ("group", "instructions"), tuple(rows))
 
 
@@ -95,7 +96,7 @@ def _within_operators(label: str, run: Run) -> Table:
         ]
     if rest := operators[_MOST_OPERATORS:]:
         count = sum(functions.total() for _, functions in rest)
-        rows.append(Row(plural(len(rest), "other"), (_counted(run, count, total),)))
+        rows.append(Row(counted(len(rest), "other"), (_counted(run, count, total),)))
     return Table(f"Within the operators of {label}", ("instructions",), tuple(rows))
 
 
@@ -119,5 +120,5 @@ def _difference(fast: tuple[str, Run], slow: tuple[str, Run]) -> Table:
         ]
     if rest := operators[_MOST_OPERATORS:]:
         totals = [sum(side[name].total() for name in rest) for side in (before, after)]
-        rows.append(row(plural(len(rest), "other"), *totals))
+        rows.append(row(counted(len(rest), "other"), *totals))
     return Table("Instructions, largest gap first", (fast[0], slow[0], "gap"), tuple(rows))

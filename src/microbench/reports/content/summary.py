@@ -11,11 +11,12 @@ from microbench.reports.content.estimates import evidence_notes, has_deadline, m
 from microbench.reports.content.ranking import figure
 from microbench.reports.content.verdicts import failure_notes, meets_limits, verdict
 from microbench.reports.tables import Cell, Row, Section, Table
-from microbench.reports.words import listed, plural, share
+from microbench.reports.words import listed, share
 from microbench.results.durations import duration, slowest_duration
 from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import COSTS, ERROR, FLASH, RAM, TIME, Metric, metrics_of
 from microbench.results.schema import Run
+from microbench.text import counted
 
 ESTIMATED = "ms, estimated"
 
@@ -112,7 +113,7 @@ def summary_section(found: Sequence[Comparison], has_own_tables: bool) -> Sectio
     failures = [] if has_own_tables else list(failure_notes(found))
     notes = failures[:_MOST_FAILURE_NOTES]
     if len(failures) > len(notes):
-        notes.append(f"--details gives {plural(len(failures) - len(notes), 'more reason')}.")
+        notes.append(f"--details gives {counted(len(failures) - len(notes), 'more reason')}.")
     runs = [run for each in found for run in each.runs]
     if any(map(has_deadline, runs)):
         notes.append("Where there is a deadline, the time is the slowest input's.")
@@ -157,12 +158,14 @@ def _best_runtimes(found: Sequence[Comparison]) -> Iterator[str]:
             subject = f"{listed(leaders)} {'are each' if len(leaders) > 1 else 'is'}"
             wins[subject].append(f"{SUPERLATIVES[metric.key]} in {most:,}")
     clauses = "; ".join(f"{subject} {listed(won)}" for subject, won in wins.items())
-    yield f"Of {plural(len(found), 'comparison')}, {clauses}."
+    yield f"Of {counted(len(found), 'comparison')}, {clauses}."
 
 
 def _tally(runs: Sequence[Run]) -> str:
     if any(run.limits for run in runs):
-        return f"{sum(map(meets_limits, runs)):,} of {plural(len(runs), 'case')} meet their limits."
+        return (
+            f"{sum(map(meets_limits, runs)):,} of {counted(len(runs), 'case')} meet their limits."
+        )
     failing = Counter(run.runtime.name for run in runs if run.status != "ok")
     totals = Counter(run.runtime.name for run in runs)
     counts = [f"{name} in {count:,} of {totals[name]:,}" for name, count in failing.most_common()]

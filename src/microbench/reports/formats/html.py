@@ -16,9 +16,9 @@ from microbench.reports.content.overview import overview
 from microbench.reports.content.releases import release_sections
 from microbench.reports.content.sections import brief_section, full_section, opening_section
 from microbench.reports.content.summary import fields
-from microbench.reports.words import listed, plural
+from microbench.reports.words import listed
 from microbench.results.schema import Result
-from microbench.text import printable
+from microbench.text import counted, printable
 
 _COLOURS = 8
 _MOST_ROWS_IN_VIEW = 30
@@ -33,7 +33,7 @@ def render(result: Result, view: View) -> str:
     return from_template(
         "report.html",
         title=_title(found),
-        runs=plural(len(result.runs), "run"),
+        runs=counted(len(result.runs), "run"),
         ok=sum(run.status == "ok" for run in result.runs),
         units={comparison.unit for comparison in found},
         version=result.microbench,
@@ -70,7 +70,7 @@ def _printable_if_text(value: object) -> object:
 def _title(found: Sequence[Comparison]) -> str:
     def named(names: list[str], noun: str) -> str:
         distinct = dict.fromkeys(names)
-        return listed(distinct) if 0 < len(distinct) <= 2 else plural(len(distinct), noun)
+        return listed(distinct) if 0 < len(distinct) <= 2 else counted(len(distinct), noun)
 
     models, boards = [x.model for x in found], [x.board for x in found]
     return f"{named(models, 'model')} on {named(boards, 'board')}"
