@@ -16,11 +16,7 @@ from elftools.elf.sections import SymbolTableSection
 
 from microbench.plugin import UnsupportedError
 
-_HEADING = """\
-/* The machine code that IREE compiled for this model and core. */
-.syntax unified
-.thumb
-"""
+_HEADING = ".syntax unified\n.thumb\n"
 # Each stands for four bytes. In a word of data, those bytes are the addend.
 _RELOCATIONS = {
     ENUM_RELOC_TYPE_ARM["R_ARM_THM_CALL"]: "bl {target}",

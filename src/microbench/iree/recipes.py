@@ -10,7 +10,8 @@ from microbench.plugin import Model, Recipe, Source
 def make_recipe(model: Model, cpu: str, is_application: bool) -> Recipe:
     program = compile_model(model, cpu)
     hooks = None if is_application else schedule(model, program)
-    kernels = as_assembly(program.object_file, program.kernels)
+    kernels = f"/* The machine code that IREE compiled for this model, for -mcpu={cpu}. */\n"
+    kernels += as_assembly(program.object_file, program.kernels)
     return Recipe(
         model=program.constants,
         sources=(
