@@ -69,3 +69,9 @@ def test_without_a_host_compiler_only_profiling_is_lost(cli, compare, tmp_path, 
 )
 def test_names_are_shortened(demangled, short):
     assert short_name(demangled) == short
+
+
+@pytest.mark.parametrize("options", [("--format", "folded"), ("--output", "stacks.folded")])
+def test_compare_refuses_stacks_before_it_reads_the_model(cli, options):
+    done = cli("compare", "absent.tflite", *options)
+    assert (done.returncode, "microbench profile" in done.stderr) == (2, True)

@@ -12,6 +12,8 @@ from microbench.cli.options import (
     output_options,
     view_options,
 )
+from microbench.errors import MicrobenchError
+from microbench.reports import format_for
 
 
 @click.command("compare")
@@ -32,4 +34,6 @@ def command(**arguments: Any) -> None:
     sine_int8.tflite and digits_int8.tflite work from any folder, as do the last one's
     digits_test.csv and digits_labels.csv.
     """
+    if (arguments["output_format"] or format_for(arguments["output"] or "")) == "folded":
+        raise MicrobenchError("Folded stacks need a profile", "run `microbench profile` instead")
     measure_and_show(microbench.compare, arguments["models"], arguments)
