@@ -64,6 +64,26 @@ def test_a_time_on_other_inputs_is_not_ranked_among_many_cases_either():
     assert [case.is_unbeaten for case in field.cases] == [True, False, False]
 
 
+def test_a_time_on_other_inputs_is_no_change_between_releases_and_is_not_plotted():
+    def page(digest):
+        newer = on_inputs(digest, run(times=(7000,), version="2.0"))
+        return microbench.report(result(on_inputs("a", run(version="1.0")), newer), format="html")
+
+    assert "-20.0%" in page("a") and "Time against RAM" in page("a")
+    assert "-20.0%" not in page("b") and "Time against RAM" not in page("b")
+
+
+def test_accuracy_against_other_labels_is_not_ranked():
+    def answer(digest):
+        runs = [
+            changed(run(name, accuracy=Accuracy(samples=10, correct=n)), "check", labels_sha256=of)
+            for name, n, of in (("alpha", 1, "a"), ("beta", 9, digest))
+        ]
+        return opening(microbench.report(result(*runs)))
+
+    assert "most accurate" in answer("a") and "most accurate" not in answer("b")
+
+
 def test_a_time_on_other_inputs_is_not_the_fastest_among_chips():
     def on_chip(chip, digest, name, milliseconds):
         ends = {"cycles_low": 1, "cycles_high": 9, "milliseconds_low": 1, "milliseconds_high": 9}

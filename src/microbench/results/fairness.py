@@ -27,9 +27,11 @@ def build_properties(run: Run) -> dict[str, str]:
 
 
 def has_other_inputs(run: Run, table: Sequence[Run]) -> bool:
-    """Time depends on the input, so only runs with the inputs of the table's first are ranked."""
-    digests = (each.check.inputs_sha256 for each in table)
-    return run.check.inputs_sha256 not in (None, next(filter(None, digests), None))
+    """Time and accuracy depend on the data, so only runs with the table's first data are ranked."""
+    return any(
+        digest_of(run) not in (None, next(filter(None, map(digest_of, table)), None))
+        for digest_of in (attrgetter("check.inputs_sha256"), attrgetter("check.labels_sha256"))
+    )
 
 
 def audit(runs: Sequence[Run]) -> list[ResultWarning]:

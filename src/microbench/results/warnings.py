@@ -247,8 +247,8 @@ def unequal_builds(what: str, sides: str, why: str) -> str:
 @_warning
 def other_inputs(runtimes: Iterable[str]) -> str:
     return (
-        f"{', '.join(runtimes)} ran on other inputs, so that time is not ranked. "
-        "Measure with the same --seed or --input to compare it."
+        f"{', '.join(runtimes)} ran on other inputs or labels, so that time and accuracy are not "
+        "ranked. Measure with the same --seed, --input and --labels to compare them."
     )
 
 

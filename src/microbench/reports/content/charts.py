@@ -19,6 +19,7 @@ from microbench.reports.content.plots import (
 )
 from microbench.reports.content.summary import Field, time_of
 from microbench.reports.words import three_digits
+from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import FLASH, RAM
 
 _MOST_BAR_GROUPS = 16
@@ -43,6 +44,7 @@ def time_against_ram(comparison: Comparison, series: Series) -> Plot | None:
         (run.time.inference, run.memory.ram_total, label)
         for label, run in comparison.ranked
         if run.time.inference and run.memory.ram_total
+        if not has_other_inputs(run, comparison.runs)
     ]
     if len(points) < 2:
         return None

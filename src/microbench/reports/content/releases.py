@@ -7,6 +7,7 @@ from microbench.reports.comparison import Comparison
 from microbench.reports.content.means import by_board
 from microbench.reports.tables import Cell, Row, Section, Table, filled
 from microbench.reports.words import change
+from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import METRICS, Metric
 from microbench.results.schema import Run
 
@@ -47,6 +48,9 @@ def _cells(metric: Metric, runs: list[Run | None]) -> Iterator[Cell]:
         value = metric.read(run) if run else None
         if run is None or value is None:
             yield Cell()
+            continue
+        if metric.depends_on_inputs and has_other_inputs(run, [each for each in runs if each]):
+            yield Cell(f"{value:,}", "other inputs")
             continue
         earlier, before = previous or (run, value)
         if not metric.differs(earlier, run):
