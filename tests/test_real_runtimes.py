@@ -9,6 +9,7 @@ skipped without them. All are Cortex-M3 release builds with portable kernels, un
     tf-micro-cmsis                                          CMSIS-NN, for Cortex-M4F and Cortex-M55
     luci-interpreter-cmsis                                  CMSIS-NN, for Cortex-M4F
     onert-micro-cmsis                                       likewise, with RESHAPE added to its list
+    onert-micro-cmsis-speed                                 likewise, compiled for speed
     tf-micro-arduino                                        Arduino's library, for Cortex-M4F
     tf-micro-pico                                           the Pico SDK's, for Cortex-M0+
 """
@@ -191,6 +192,16 @@ def test_ones_cmsis_nn_counts_as_kernels(cli, real_runtimes, name):
     (run,) = json.loads(cli("profile", "sine_int8", *options).stdout)["runs"]
     assert run["runtime"]["build"]["kernels"] == "CMSIS-NN"
     assert {f["group"] for f in run["functions"] if f["name"].startswith("arm_")} == {"kernel"}
+
+
+def test_an_inlined_iostream_is_replaced_too(compare, real_runtimes, shared_model):
+    options = (*real_runtimes("onert-micro-cmsis-speed"), "--board", "qemu-m4")
+    logs = shared_model("converter/dense_int8_per_channel.tflite")
+    sine, per_channel = compare("sine", logs, *options, status=1)["runs"]
+    assert sine["memory"]["flash_runtime"] < 60_000  # with the real one it is 215,000
+    assert per_channel["log"] == [
+        "[ERROR] FullyConnected.cpp:171: Unsupported quantization type encountered"
+    ]
 
 
 def test_lucis_clamp_at_minus_127_is_called_out(compare, real_runtimes):

@@ -19,7 +19,8 @@ from microbench.runtimes.one_kernels import (
 )
 
 _INCLUDE = "onert-micro/onert-micro/include"
-_IOSTREAM_STAND_IN = ADAPTER_SOURCES / "iostream_to_log.c"
+_TO_LOG = ADAPTER_SOURCES / "iostream_to_log.c"
+_INLINED = ADAPTER_SOURCES / "iostream_inlined.c"
 # Printing to a stream. File streams serve training alone, and never reach an image.
 _IOSTREAM_SYMBOL = re.compile(r"_ZNSo(?!5write)|_ZSt\w*ostream|_ZSt4c(err|out)|_ZNSt8ios_base4Init")
 
@@ -29,10 +30,13 @@ _QUIET_LOG = """
 __attribute__((weak)) void model_log(const char *text) { (void)text; }"""
 
 
-def _replaces_iostream(build: LibraryBuild) -> bool:
-    """Whether our stand-in covers every use. Half of a real iostream would not work."""
+def _iostream_stand_ins(build: LibraryBuild) -> tuple[Path, ...]:
+    """Our files that cover every use, or none. Half of a real iostream would not work."""
     needed = set(filter(_IOSTREAM_SYMBOL.match, build.library.undefined))
-    return bool(needed) and needed <= set(re.findall(r"_Z\w+", _IOSTREAM_STAND_IN.read_text()))
+    for files in ((), (_TO_LOG,), (_INLINED, _TO_LOG)):
+        if needed <= {name for file in files for name in re.findall(r"_Z\w+", file.read_text())}:
+            return files
+    return ()
 
 
 def _wrappers(symbols: tuple[str, ...], hook: str) -> str:
@@ -61,7 +65,7 @@ def _recipe(build: LibraryBuild, model: Model) -> Recipe:
             Source.file(ADAPTER_SOURCES / "onert_micro.cc", has_hooks=True),
             Source("onert_hooks.c", hooks, has_hooks=True),
             kernels.stubs,
-            *([Source.file(_IOSTREAM_STAND_IN)] if _replaces_iostream(build) else []),
+            *map(Source.file, _iostream_stand_ins(build)),
         ),
         includes=(include, include / "pal/common", _pal(build), *schema_includes(build)),
         archives=build.archives,
@@ -86,7 +90,7 @@ class OnertMicro(LibraryPlugin):
     formats = ("tflite", "circle")
 
     def notes(self, name: str, build: LibraryBuild) -> tuple[ResultWarning, ...]:
-        return (iostream_replaced(name),) if _replaces_iostream(build) else ()
+        return (iostream_replaced(name),) if _iostream_stand_ins(build) else ()
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
         return _recipe(build, model)
@@ -97,11 +101,9 @@ class OnertMicro(LibraryPlugin):
             application_source("onert_micro.cc"),
             select_kernels(build, _pal(build), model).stubs,
         ]
-        if _replaces_iostream(build):
-            text = _IOSTREAM_STAND_IN.read_text().replace(
-                '#include "microbench_adapter.h"', _QUIET_LOG
-            )
-            sources.append(Source("iostream_to_log.c", text.replace("mb_log_error", "model_log")))
+        for file in _iostream_stand_ins(build):
+            text = file.read_text().replace('#include "microbench_adapter.h"', _QUIET_LOG)
+            sources.append(Source(file.name, text.replace("mb_log_error", "model_log")))
         return replace(recipe, sources=tuple(sources), wrapped_symbols=())
 
 
