@@ -12,7 +12,8 @@ import microbench
 from microbench.reports.comparison import comparisons
 from microbench.reports.content.charts import fronts
 from microbench.reports.content.summary import fields
-from microbench.results.schema import Accuracy, Estimate, Limit, Memory, ResultWarning
+from microbench.results.fairness import build_differences
+from microbench.results.schema import Accuracy, BuildInfo, Estimate, Limit, Memory, ResultWarning
 
 PUBLISHED = Path(__file__).parents[1] / "results/comparison.json"
 THREE = ["baseline", "tf-micro", "luci-interpreter", "onert-micro"]
@@ -93,6 +94,20 @@ def test_a_time_on_other_inputs_is_not_the_fastest_among_chips():
 
     runs = [on_chip("x", "a", "alpha", 5), on_chip("x", "b", "beta", 2), on_chip("y", "a", "c", 7)]
     assert "alpha on x is fastest, at about 5.00 ms." in opening(microbench.report(result(*runs)))
+
+
+def test_only_a_model_compilers_own_back_end_is_no_unequal_build():
+    def differences(compiler):
+        rival = changed(
+            changed(run("beta"), "runtime", kind="compiler"),
+            "runtime",
+            build=BuildInfo(compiler=compiler),
+        )
+        return build_differences(
+            [changed(run(), "runtime", build=BuildInfo(compiler="GCC 12.2.1")), rival]
+        )
+
+    assert differences("GCC 10.3.1") and not differences("IREE 3.14.0")
 
 
 def test_runtimes_that_lead_equally_often_are_all_named():

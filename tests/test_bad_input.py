@@ -70,6 +70,9 @@ def test_missing_things_suggest_the_nearest(cli):
     assert "'qemu-m3'" in refusal(cli("compare", "sine", "--board", "qemu_m3"))
     assert "'baseline'" in refusal(cli("compare", "sine", "--runtime", "basline"))
     assert "runtime add tf-micro" in refusal(cli("compare", "sine", "--runtime", "tfmicro"))
+    assert "separately" in refusal(cli("compare", "sine", "--runtime", "baseline,baseline-small"))
+    swapped = ("--input", "digits_labels.csv", "--labels", "digits_test.csv")
+    assert "in digits_labels.csv are labels" in refusal(cli("compare", "digits_int8", *swapped))
     Path("saved").mkdir()
     Path("saved/saved_model.pb").touch()
     assert "SavedModel" in refusal(cli("compare", "saved"))
@@ -179,6 +182,14 @@ def test_no_command_writes_over_its_input(cli, tmp_path, command):
     assert "one of the command's inputs" in refusal(cli(*command.split()))
     assert {name: (tmp_path / name).read_bytes() for name in files} == files
     assert cli("report", "r.json", "-o", "r.json").returncode == 0
+
+
+@pytest.mark.parametrize("command", ["compare -o a.tflite sine", "convert sine -o a.tflite"])
+def test_a_model_is_never_written_over(cli, command):
+    Path("a.tflite").write_bytes(SINE)
+    assert "a.tflite is a .tflite model" in refusal(cli(*command.split()))
+    assert Path("a.tflite").read_bytes() == SINE
+    assert [cli("convert", "sine", "-o", "a.circle").returncode for _ in range(2)] == [0, 0]
 
 
 def test_a_suites_result_is_not_named_as_another_format(cli, tmp_path):

@@ -208,7 +208,7 @@ def test_weights_that_outgrow_the_cache_are_a_finding(cli, config):
 @pytest.mark.parametrize(
     ("table", "arguments", "message"),
     [
-        ("", "--chip nrf52480", "nearest, 'nrf52840'"),
+        ("", "--chip nrf52480", "spelling is 'nrf52840'); `microbench chips`"),
         ("", "--chip nrf52840 --clock 128MHz", "64 MHz at most"),
         ("", "--board pico", "give --chip pico"),
         ("", "--chip qemu-m4", "give --board qemu-m4"),

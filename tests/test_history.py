@@ -43,7 +43,7 @@ def test_which_of_40_commits_regressed_is_on_the_first_screen(cli):
     assert words(text).startswith(
         "c27 (2026-01-14) regressed: for sine on qemu-m3, alpha, time went from 10,002 to 11,500 "
         "instructions (+15.0%), all of it in operator 1 FULLY_CONNECTED. "
-        "No other of the 40 results did."
+        "It is the only one of 40 results that did."
     )
     assert steps(files) == [("c09", "better", "ram"), ("c27", "worse", "time")]
     page = cli("history", *files, "--format", "html").stdout

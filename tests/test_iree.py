@@ -89,7 +89,7 @@ def test_the_extra_pins_the_versions_that_the_plug_in_reads():
 
 def test_without_the_extra_only_naming_it_mentions_it():
     named = run_after(WITHOUT_THE_EXTRA, "compare", "sine.tflite", "--runtime", "iree")
-    assert named.returncode == 2 and ".[iree]" in named.stderr
+    assert named.returncode == 2 and "pip install iree-base-compiler==" in named.stderr
     result = json.loads(run_after(WITHOUT_THE_EXTRA, "compare", "sine", "--format", "json").stdout)
     assert [run["runtime"]["name"] for run in result["runs"]] == ["baseline", "baseline-small"]
     assert codes(result) == {"only_baseline"}
@@ -117,6 +117,9 @@ def test_it_joins_a_plain_compare_and_is_compiled_once(compare):
     assert (baseline["status"], iree["status"]) == ("ok", "ok")
     assert iree["check"]["operators_checked"] == 3
     assert codes(result) == {"kernels_only"}
+    Path("r.json").write_text(json.dumps(result))
+    opening = " ".join(microbench.report("r.json").partition("\n\n")[0].split())
+    assert opening.endswith("For iree, that counts the kernels alone, with no runtime.")
     # Its 321 weights, not the larger file. The compiler turns a few of them into instructions.
     assert 288 * 4 <= iree["memory"]["flash_model"] <= 321 * 4
 

@@ -1,5 +1,5 @@
 /* What microbench needs from a runtime. An adapter is one C or C++ file that defines the
- * first group of functions and may call the second. docs/runtimes.md has an example. */
+ * first group of functions and may call the second. docs/extending.md has an example. */
 #ifndef MICROBENCH_ADAPTER_H
 #define MICROBENCH_ADAPTER_H
 

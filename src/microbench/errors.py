@@ -4,6 +4,9 @@ import contextlib
 import difflib
 from collections.abc import Iterable, Iterator
 
+_MOST_LISTED = 6
+"""Beside a likely name, a longer list of the others would not fit a line."""
+
 
 class MicrobenchError(Exception):
     """Bad input or a missing tool. `hint` is the next step."""
@@ -40,6 +43,11 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> MicrobenchError:
     names = sorted(known)
-    match = nearest(name, names)
-    hint = f"use the nearest, '{match}'" if match else f"choose from {', '.join(names)}"
+    hint = f"choose from {', '.join(names)}"
+    if "," in name and set(map(str.strip, name.split(","))) <= set(names):
+        hint = "give each of them separately"
+    elif match := nearest(name, names):
+        # A name that is spelt alike may be quite another thing, as "ram" is for "rom".
+        hint = f"if you meant the nearest, '{match}', use that"
+        hint += f", or else choose from {', '.join(names)}" * (1 < len(names) <= _MOST_LISTED)
     return MicrobenchError(f"There is no {kind} named '{name}'", hint)

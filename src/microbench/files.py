@@ -8,7 +8,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO, Literal, TextIO
 
 from microbench.errors import MicrobenchError, os_errors_as
 
@@ -19,6 +19,10 @@ FIRMWARE = _DATA / "firmware"
 BUNDLED_MODELS = _DATA / "models"
 
 PathLike = str | os.PathLike[str]
+
+ModelFormat = Literal["tflite", "circle"]
+MODEL_IDENTIFIERS: dict[bytes, ModelFormat] = {b"TFL3": "tflite", b"CIR0": "circle"}
+"""These are bytes 4 to 7 of a model's file."""
 
 
 def digest(*parts: object) -> str:
@@ -83,11 +87,21 @@ def read_bytes(path: Path, what: str, limit: int = 1 << 30) -> bytes:
     return data
 
 
-def check_writable(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse an output path before the work that would fill it."""
+def check_writable(
+    path: Path, inputs: Iterable[PathLike | None] = (), may_replace: ModelFormat | None = None
+) -> None:
+    """Refuse an output path before the work that would fill it.
+
+    A forgotten name after -o makes a model the output, so only one in `may_replace` is overwritten.
+    """
     existing = (each for each in inputs if each and os.path.exists(each))  # noqa: PTH110 - it may be too long for a path
     if path.is_file() and any(map(path.samefile, existing)):
         raise MicrobenchError(f"{path} is one of the command's inputs", "write to another file")
+    if path.is_file() and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            model_format = MODEL_IDENTIFIERS.get(file.read(8)[4:])
+        if model_format not in (None, may_replace):
+            raise MicrobenchError(f"{path} is a .{model_format} model", "write to another file")
     if path.is_dir():
         raise MicrobenchError(f"{path} is a folder", "name a file to write")
     parent = next(folder for folder in path.absolute().parents if folder.exists())

@@ -10,5 +10,5 @@ from microbench.model.load import find_model, load_model
 def convert(model: PathLike | bytes, output: PathLike) -> None:
     """Write a model in the circle format that luci-interpreter and onert-micro read."""
     loaded, path = load_model(model), Path(output)
-    check_writable(path, () if isinstance(model, bytes) else [find_model(model)])
+    check_writable(path, () if isinstance(model, bytes) else [find_model(model)], "circle")
     write_atomically(path, as_circle(loaded))

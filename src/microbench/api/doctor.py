@@ -18,6 +18,7 @@ from microbench.errors import MicrobenchError
 from microbench.image.compiler import compile_source
 from microbench.image.recipe import Source
 from microbench.image.toolchain import find_toolchain
+from microbench.runtimes.plugins import installed
 from microbench.timing.plugin import find_plugin
 
 
@@ -81,6 +82,9 @@ def _check_tools() -> list[Diagnosis]:
             for each in list_runtimes()
         ]
     found.append(_try("Profiling", lambda: find_plugin() and "the QEMU plugin loads", False))
+    found += [
+        Diagnosis(name, False, str(why), False) for name, why in installed().unavailable.items()
+    ]
     extras = (
         ("OpenOCD", shutil.which("openocd"), "flashes boards", "install the openocd package"),
         ("pyOCD", importlib.util.find_spec("pyocd"), "flashes boards", "pip install pyocd"),

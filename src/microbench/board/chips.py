@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from microbench import settings
 from microbench.board.cores import CORES
 from microbench.board.entries import Size
-from microbench.errors import MicrobenchError, unknown_name
+from microbench.errors import MicrobenchError, nearest, unknown_name
 from microbench.quantities import as_size
 from microbench.toml_files import convert
 
@@ -133,7 +133,12 @@ def find_chip(name: str) -> Chip:
     by_plain_name = {_plain(each): chip for each, chip in known.items()}
     if chip := known.get(name) or by_plain_name.get(_plain(name)):
         return chip
-    raise unknown_name("chip", name, known)
+    match = nearest(name, known)
+    raise MicrobenchError(
+        f"There is no chip named '{name}'"
+        + (f" (the nearest spelling is '{match}')" if match else ""),
+        "`microbench chips` lists them, and docs/chips.md says how to describe your own",
+    )
 
 
 def _plain(name: str) -> str:

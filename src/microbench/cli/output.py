@@ -36,17 +36,16 @@ def emit(
 def emit_rendered(
     render: Callable[..., str], output_format: str | None, output: Path | None
 ) -> None:
-    """Write a report to a file or to stdout. A terminal also gives `render` a width and colour."""
+    """Write a report to a file or to stdout. For stdout, `render` also gets a width and colour."""
     if output is not None:
         chosen = output_format or reports.format_for(output)
         write_atomically(output, render(chosen or "table").encode())
         note = "" if chosen else " as a plain table; --format chooses another form"
         click.echo(f"Wrote {output}{note}", err=True)
-    elif sys.stdout.isatty():
-        width, color = shutil.get_terminal_size().columns, not os.environ.get("NO_COLOR")
-        sys.stdout.write(render(output_format or "table", width=width, color=color))
     else:
-        sys.stdout.write(render(output_format or "table"))
+        width = shutil.get_terminal_size().columns  # for a pipe, that is $COLUMNS or 80
+        color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        sys.stdout.write(render(output_format or "table", width=width, color=color))
     sys.stdout.flush()  # so that a closed pipe is met here, where click handles it
 
 

@@ -51,7 +51,10 @@ def load_dataset(sources: Sources, model: Model, needs_labels: bool = False) -> 
         for each in (sources.labels, sources.label_column, sources.label_output, sources.classes)
     )
     if sources.input is None and (asks_for_labels or sources.input_type or sources.input_range):
-        raise MicrobenchError("An option describes samples, and there are none", "give --input")
+        raise MicrobenchError(
+            "Labels, --input-type and --input-range describe samples, and there are none",
+            "give --input",
+        )
     inputs, expected = _inputs(sources, model), _expected(sources, model)
     if inputs and expected:
         _check_counts(inputs, expected)

@@ -146,6 +146,11 @@ def _unnamed_label_column(
 
 
 def _wrong_width(sheet: Sheet, request: Request, width: int) -> MicrobenchError:
+    if sheet.preview and not width and sheet.columns("number"):
+        return MicrobenchError(
+            f"The only numbers in {name_of(sheet.path)} are labels, times or the rows' own",
+            "give the samples in --input, and their labels in --labels",
+        )
     if not sheet.preview or not width:
         return MicrobenchError(
             f"{sheet.path} holds no rows of numbers", "check that it is the data"

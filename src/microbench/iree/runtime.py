@@ -23,6 +23,7 @@ from microbench.plugin import (
 _VERSION = packages.VERSIONS[packages.COMPILER]
 _KERNELS_ONLY = ResultWarning(
     code="kernels_only",
+    runtime="iree",
     message="iree is IREE's kernels, called without IREE's runtime, as `microbench scaffold` "
     "writes them. Firmware that links that runtime needs more flash, RAM and time.",
 )
@@ -38,10 +39,8 @@ class Iree(Plugin):
     def why_unavailable(self) -> MicrobenchError | None:
         if packages.are_installed():
             return None
-        return MicrobenchError(
-            f"iree needs IREE {_VERSION} and Arm's converter",
-            'run `pip install ".[iree]"` in microbench\'s folder',
-        )
+        pinned = " ".join(map("==".join, packages.VERSIONS.items()))
+        return MicrobenchError("iree needs the `iree` extra", f"run `pip install {pinned}`")
 
     def claims(self, entry: Entry) -> bool:
         return False

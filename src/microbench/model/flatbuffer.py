@@ -10,9 +10,9 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
+from microbench.files import ModelFormat
 from microbench.model.graph import (
     NUMPY_TYPES,
-    ModelFormat,
     Operator,
     Quantization,
     Subgraph,

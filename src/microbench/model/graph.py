@@ -4,16 +4,17 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from microbench.files import ModelFormat
 
 Array = NDArray[Any]
 Tensors = tuple[Array, ...]
 """One array for each of a model's inputs, or outputs, in the model's order."""
 
-ModelFormat = Literal["tflite", "circle"]
 
 NUMPY_TYPES = frozenset(
     {"bool", "float16", "float32", "float64", "complex64", "complex128"}

@@ -8,15 +8,22 @@ from pathlib import Path
 from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import MicrobenchError, nearest, unknown_name
-from microbench.files import BUNDLED_MODELS, PathLike, file_and_array, name_of, read_bytes
+from microbench.files import (
+    BUNDLED_MODELS,
+    MODEL_IDENTIFIERS,
+    ModelFormat,
+    PathLike,
+    file_and_array,
+    name_of,
+    read_bytes,
+)
 from microbench.model.c_source import arrays_in
 from microbench.model.flatbuffer import DAMAGE, TFLITE_VERSION, InvalidModelError, read_subgraphs
-from microbench.model.graph import Model, ModelFormat
+from microbench.model.graph import Model
 from microbench.text import decode
 
 MAX_FILE_BYTES = 256 << 20
 
-_FORMATS: dict[bytes, ModelFormat] = {b"TFL3": "tflite", b"CIR0": "circle"}
 _CONVERT = "convert it to .tflite with tf.lite.TFLiteConverter"
 _AGAIN = "download or export it again"
 
@@ -47,8 +54,8 @@ def _parse(data: bytes, path: Path, array: str | None = None) -> Model:
 
 
 def _format_of(data: bytes) -> ModelFormat | None:
-    if data[4:8] in _FORMATS:
-        return _FORMATS[data[4:8]]
+    if data[4:8] in MODEL_IDENTIFIERS:
+        return MODEL_IDENTIFIERS[data[4:8]]
     # tf-micro never looks at the identifier, and some tools leave it out.
     with contextlib.suppress(*DAMAGE):
         root = schema.Model.GetRootAs(data, 0)

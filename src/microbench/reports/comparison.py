@@ -20,6 +20,8 @@ class Comparison(NamedTuple):
     warnings: tuple[str, ...]
     against: str | None = None
     """The label or runtime that ratios should be to."""
+    kernels_only: frozenset[str | None] = frozenset()
+    """The runtimes whose figures leave out the runtime itself."""
 
     @property
     def title(self) -> str:
@@ -71,6 +73,8 @@ def comparisons(result: Result, against: str | None = None) -> list[Comparison]:
     namesakes = Counter(name for name, _ in {(r.model.name, r.model.sha256) for r in result.runs})
     labeller = _Labeller(list(groups.values()))
 
+    bare = frozenset(each.runtime for each in result.warnings if each.code == "kernels_only")
+
     found = []
     for (sha256, board, unit), runs in groups.items():
         names = list(dict.fromkeys(run.model.name for run in runs))
@@ -82,7 +86,9 @@ def comparisons(result: Result, against: str | None = None) -> list[Comparison]:
             if warning.model_sha256 in (None, sha256)
         )
         labels = labeller.labels(runs)
-        found.append(Comparison(model, board, unit, tuple(runs), labels, tuple(warnings), against))
+        found.append(
+            Comparison(model, board, unit, tuple(runs), labels, tuple(warnings), against, bare)
+        )
     if against and all(comparison.reference is None for comparison in found):
         raise unknown_name("runtime in the result", against, {x for c in found for x in c.labels})
     return found

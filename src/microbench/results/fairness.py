@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from microbench.results import warnings as catalogue
-from microbench.results.schema import ResultWarning, Run
+from microbench.results.schema import ResultWarning, Run, RuntimeInfo
 
 # The field of RuntimeInfo, what to call it, and why it matters.
 _PROPERTIES = (
@@ -53,14 +53,21 @@ def _under_table(warning: ResultWarning, run: Run) -> ResultWarning:
     return catalogue.about_model(warning, run.model, run.board.name)
 
 
+def _has_own_back_end(runtime: RuntimeInfo) -> bool:
+    compiler = runtime.build.compiler or ""
+    return runtime.kind == "compiler" and not compiler.startswith(("GCC", "Clang"))
+
+
 def build_differences(runs: list[Run]) -> list[ResultWarning]:
     warnings = []
-    builds = [(run.runtime.name, build_properties(run)) for run in runs]
+    builds = [(run.runtime, build_properties(run)) for run in runs]
     for _, label, why in _PROPERTIES:
         names_by_value: dict[str, dict[str, None]] = defaultdict(dict)
-        for name, properties in builds:
-            if label in properties:
-                names_by_value[properties[label]][name] = None
+        for runtime, properties in builds:
+            # A model compiler with its own back end is what is compared, so nobody can match it.
+            is_its_own = label == "compiler" and _has_own_back_end(runtime)
+            if label in properties and not is_its_own:
+                names_by_value[properties[label]][runtime.name] = None
         if len(names_by_value) > 1:
             sides = "; ".join(f"{', '.join(n)}: {value}" for value, n in names_by_value.items())
             warnings.append(_under_table(catalogue.unequal_builds(label, sides, why), runs[0]))

@@ -361,7 +361,7 @@ class ResultWarning(Struct, frozen=True, kw_only=True):
     """With `board`, the table that it belongs under; None for every table."""
     board: str | None = None
     runtime: str | None = None
-    """Set when it arose in one run."""
+    """Set when it concerns one runtime alone."""
     model_sha256: str | None = None
     """Tells `model` from another file of the same name."""
 

@@ -49,8 +49,8 @@ def caveats(result: Result) -> list[str]:
 def only_baseline(core: str) -> str:
     return (
         f"Only the built-in baseline ran. To compare a real runtime, build it for {core} and run "
-        "`microbench runtime add tf-micro FOLDER` or "
-        "`microbench runtime add luci-interpreter FOLDER`."
+        "`microbench runtime add tf-micro FOLDER`, or likewise for luci-interpreter or "
+        "onert-micro. IREE needs no build, only the `iree` extra."
     )
 
 

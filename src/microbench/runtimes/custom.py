@@ -7,11 +7,12 @@ import msgspec
 
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
+from microbench.files import ModelFormat
 from microbench.image.build import file_digest
 from microbench.image.recipe import Recipe, Source
 from microbench.image.toolchain import Libc, find_toolchain
 from microbench.model.circle import as_circle
-from microbench.model.graph import Model, ModelFormat
+from microbench.model.graph import Model
 from microbench.results.schema import BuildInfo, RuntimeKind
 from microbench.runtimes.commits import commit_of_files
 from microbench.runtimes.libraries.archives import OBJECT_SUFFIXES, inspect_archives

@@ -44,7 +44,7 @@ def answer(comparison: Comparison) -> tuple[str, ...]:
     sentences = list(_failures(comparison))
     if contenders and not comparison.has_shippable:
         label, run = contenders[0]
-        opening = f"No shippable runtime ran. {label}, a yardstick in plain C, takes {costs(run)}."
+        opening = f"No real runtime ran. {label}, a yardstick in plain C, takes {costs(run)}."
     elif len(contenders) > 1:
         opening = _winners(comparison)
     elif contenders:
@@ -54,6 +54,8 @@ def answer(comparison: Comparison) -> tuple[str, ...]:
         opening += f" {costs(run)}."
     else:
         opening = f"No {'shippable ' * bool(comparison.ranked)}runtime is ok."
+    if bare := [label for label, run in contenders if run.runtime.name in comparison.kernels_only]:
+        opening += f" For {listed(bare)}, that counts the kernels alone, with no runtime."
     return opening, *sentences
 
 

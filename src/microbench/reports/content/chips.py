@@ -57,14 +57,16 @@ def _time(run: Run) -> float:
 
 
 def _answer(group: Sequence[Comparison]) -> str:
-    runs = [(each.board, label, run) for each in group for label, run in each.labelled]
+    everyone = [(each.board, label, run) for each in group for label, run in each.labelled]
     # The yardstick decides nothing where a runtime that could be shipped ran too.
-    runs = [each for each in runs if not each[2].runtime.is_yardstick] or runs
+    runs = [each for each in everyone if not each[2].runtime.is_yardstick] or everyone
     deadlines = {x.limit for *_, run in runs for x in run.limits if x.metric == DURATION.key}
     goal = "the limits"
     if len(deadlines) == 1:
         goal += f", with a deadline of {duration_text(*deadlines)}"
     met = sorted((each for each in runs if meets_limits(each[2])), key=lambda x: _time(x[2]))
+    if {chip for chip, _, run in everyone if meets_limits(run)} - {chip for chip, _, _ in met}:
+        goal += " (baseline is a yardstick, and does not count)"
     close = dict.fromkeys(chip for chip, _, run in runs if run.status == "ok")
     if not met:
         doubt = f" On {listed(close)} it is {TOO_CLOSE}." if close else ""

@@ -77,7 +77,9 @@ def _answer(history: History, found: Sequence[Found]) -> tuple[str, ...]:
             sentence(
                 f"{_place(culprit)} regressed: for {series_name(series)}, {_what(series, step)}"
             ),
-            f"So did {_some(others)}, of {count}." if others else f"No other of the {count} did.",
+            f"So did {_some(others)}, of {count}."
+            if others
+            else f"It is the only one of {count} that did.",
         ]
     else:
         opening = f"Nothing that can be compared is {history.threshold:g}% worse, in {count}."
