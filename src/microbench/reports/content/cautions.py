@@ -1,7 +1,8 @@
 """Warnings as a reader sees them: each once, however many tables it concerns."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from microbench.reports.comparison import Comparison, general_warnings
 from microbench.reports.content.means import by_board
@@ -11,6 +12,7 @@ from microbench.results.schema import Result
 from microbench.text import counted
 
 _MOST_PLACES_NAMED = 3
+_PLACE_AND_SUBJECT = re.compile(r"(?P<place>(?:(?:On|For) .*?: )?)(?P<subject>\S+)(?P<rest> .*)")
 
 
 def said_once(
@@ -20,9 +22,10 @@ def said_once(
 
     Unless they get tables of their own, every warning is among the others.
     """
-    general = _general(result)
+    general, names = _general(result), {run.runtime.name for run in result.runs}
     if len(found) == 1:
-        return list(found), general
+        own_warnings = _joined(found[0].warnings, names)
+        return [found[0]._replace(warnings=own_warnings)], _joined(general, names)
     # These name the runtimes of one table, so they would differ a little from table to table.
     audited = {each.message for each in result.warnings if each.code == "unequal_builds"}
     places: dict[str, list[Comparison]] = defaultdict(list)
@@ -42,7 +45,23 @@ def said_once(
     for message, comparison in own.items():
         kept[id(comparison)].append(message)
     shared = (_opening(where, found) + text for text, where in places.items() if text not in own)
-    return [each._replace(warnings=tuple(kept[id(each)])) for each in found], (*shared, *general)
+    tables = [each._replace(warnings=_joined(kept[id(each)], names)) for each in found]
+    return tables, _joined([*shared, *general], names)
+
+
+def _joined(messages: Iterable[str], runtimes: Container[str]) -> tuple[str, ...]:
+    """Those that say the same of several runtimes become one."""
+    subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for message in messages:
+        match = _PLACE_AND_SUBJECT.fullmatch(message)
+        if match and match["subject"] in runtimes:
+            subjects[match["place"], match["rest"]].append(match["subject"])
+        else:
+            subjects.setdefault((message, ""), [])
+    return tuple(
+        place + "Each of " * (len(names) > 1) + (listed(names) if names else "") + rest
+        for (place, rest), names in subjects.items()
+    )
 
 
 def _general(result: Result) -> tuple[str, ...]:
