@@ -162,6 +162,8 @@ def test_a_warning_is_said_once(format, details):
     text = " ".join(microbench.report(PUBLISHED, format, details=details).split())
     assert text.count("The builds differ in optimisation goal") == 1
     assert text.count("clears the LSTM") == 1
+    assert text.count("Each of onert-micro and onert-micro-cmsis was linked with") == 1
+    assert text.count("lean one way in operator 2") == 1
 
 
 def test_a_warning_out_of_its_table_says_where_it_belongs():

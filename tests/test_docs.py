@@ -12,7 +12,7 @@ from microbench.cli import group
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(
     page
-    for pattern in ("*.md", "docs/*.md", "models/*.md", "results/*.md", "examples/*/*.md")
+    for pattern in ("*.md", "docs/*.md", "models/*.md", "results/README.md", "examples/*/*.md")
     for page in ROOT.glob(pattern)
 )
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

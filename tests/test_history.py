@@ -71,7 +71,7 @@ def test_a_rise_from_zero_is_a_step(cli):
     for leak in (0, 16):
         save(result(changed(run(), "memory", leak=leak)), f"{leak}.json")
     text = words(cli("history", "0.json", "16.json").stdout)
-    assert "leak went from 0 to 16 bytes. No other" in text
+    assert "leak went from 0 to 16 bytes. It is the only" in text
 
 
 def test_the_answer_tells_what_was_mended_or_not_judged_from_a_regression(cli):

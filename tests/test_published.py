@@ -1,6 +1,9 @@
 """What the project publishes is what the product renders from the committed results."""
 
 import re
+from collections import Counter
+from itertools import product
+from operator import attrgetter, truediv
 from pathlib import Path
 
 import pytest
@@ -9,9 +12,10 @@ import microbench
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
+INTERPRETERS = ("tf-micro", "luci-interpreter", "onert-micro")
 
 
-@pytest.mark.parametrize("name", ["comparison", "releases"])
+@pytest.mark.parametrize("name", ["comparison", "matched", "chips", "releases"])
 def test_the_tables_are_rendered_from_the_results(cli, name):
     done = cli("report", RESULTS / f"{name}.json", "--format", "markdown")
     assert done.stdout == (RESULTS / f"{name}.md").read_text()
@@ -24,11 +28,35 @@ def test_the_readme_shows_the_published_sine_table():
         run
         for run in microbench.load(RESULTS / "comparison.json").runs
         if (run.model.name, run.board.name) == ("sine.tflite", "qemu-m3")
-        and run.runtime.name != "tf-micro-cmsis"
+        and run.runtime.name in ("baseline", *INTERPRETERS)
     )
     rendered = microbench.report(microbench.Result(runs=runs), format="table").splitlines()
     assert len(shown.splitlines()) > 10
     assert set(shown.splitlines()) <= set(rendered)
+
+
+def test_the_answer_counts_the_models_that_are_ok():
+    runs = microbench.load(RESULTS / "comparison.json").runs
+    counts = Counter((run.runtime.name, run.board.name) for run in runs if run.status == "ok")
+    for name, board in product(INTERPRETERS, {run.board.name for run in runs}):
+        row = f"| {name} | {counts[name, board]} | {counts[f'{name}-cmsis', board]} |"
+        assert row in (RESULTS / "README.md").read_text()
+
+
+@pytest.mark.parametrize("model", ["sine", "sine_int8", "ad01_int8", "pretrainedResnet"])
+def test_the_answers_ratios_are_those_of_the_matched_builds(model):
+    runs = microbench.load(RESULTS / "matched.json").runs
+    by_name = {run.runtime.name: run for run in runs if run.model.name == f"{model}.tflite"}
+    stock, for_speed, for_size = (
+        (by_name[f"luci-interpreter-cmsis{luci}"], by_name[f"tf-micro-cmsis{tf}"])
+        for luci, tf in (("", ""), ("-speed", ""), ("", "-size"))
+    )
+    for pair, goal in ((for_speed, "speed"), (for_size, "size")):
+        assert {run.runtime.build.optimisation for run in pair} == {goal}
+    columns = [(pair, "time.inference") for pair in (stock, for_speed, for_size)]
+    columns += [(for_speed, "memory.ram_total"), (for_speed, "memory.flash_runtime")]
+    ratios = (f"{truediv(*map(attrgetter(figure), pair)):.2f}" for pair, figure in columns)
+    assert f"| {model} | {' | '.join(ratios)} |" in (RESULTS / "README.md").read_text()
 
 
 def test_the_demo_sets_stored_runtimes_beside_a_live_baseline(compare):
