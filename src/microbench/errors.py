@@ -47,7 +47,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> MicrobenchError:
     if "," in name and set(map(str.strip, name.split(","))) <= set(names):
         hint = "give each of them separately"
     elif match := nearest(name, names):
+        hint = f"use the nearest, '{match}'"
         # A name that is spelt alike may be quite another thing, as "ram" is for "rom".
-        hint = f"if you meant the nearest, '{match}', use that"
         hint += f", or else choose from {', '.join(names)}" * (1 < len(names) <= _MOST_LISTED)
     return MicrobenchError(f"There is no {kind} named '{name}'", hint)

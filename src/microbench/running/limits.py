@@ -78,7 +78,8 @@ def _counted_limits(board: Board, options: Options, run: Run) -> Iterator[Limit]
 
 def _shortfall(board: Board, options: Options, run: Run, limit: Limit) -> str:
     if limit.metric == ACCURACY.key:
-        floor = f"{limit.limit:,} {ACCURACY.unit}, which is {(options.min_accuracy or 0) * 100:g}%"
+        percent = float(options.min_accuracy or 0) * 100
+        floor = f"{limit.limit:,} {ACCURACY.unit} ({percent:g}%)"
         return f"{-limit.headroom:,} under the floor of {floor}"
     unit = {"ram": "bytes of RAM", "flash": "bytes of flash"}.get(limit.metric, run.time.unit)
     is_the_users = getattr(options, f"max_{limit.metric}") == limit.limit
