@@ -239,10 +239,10 @@ def test_it_runs_on_a_bench(config):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["--only", "SPLITV"], "the nearest, 'SPLIT_V'"),
+        (["--only", "SPLITV"], "use the nearest, 'SPLIT_V'"),
         (["--resume"], "give the same --output"),
         (["--output", "."], "is a folder"),
-        (["--runtime", "basline"], "the nearest, 'baseline'"),
+        (["--runtime", "basline"], "use the nearest, 'baseline'"),
     ],
 )
 def test_bad_arguments_are_refused_before_anything_runs(cli, arguments, said):
