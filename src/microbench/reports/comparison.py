@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from microbench.errors import unknown_name
 from microbench.results.schema import Result, Run
+from microbench.results.warnings import caveats
 
 
 class Comparison(NamedTuple):
@@ -73,7 +74,7 @@ def comparisons(result: Result, against: str | None = None) -> list[Comparison]:
     namesakes = Counter(name for name, _ in {(r.model.name, r.model.sha256) for r in result.runs})
     labeller = _Labeller(list(groups.values()))
 
-    bare = frozenset(each.runtime for each in result.warnings if each.code == "kernels_only")
+    bare = frozenset(each.runtime for each in caveats(result))
 
     found = []
     for (sha256, board, unit), runs in groups.items():

@@ -45,5 +45,5 @@ def diff_results(old: Result, new: Result, gate: Gate) -> Diff:
         fail_above={key: percent for key, percent in gate.fail_above.items() if key in present},
         cases=tuple(cases),
         bisect_status=1 if has_regression else 0 if is_judged else CANNOT_TELL,
-        caveats=tuple(dict.fromkeys([*caveats(old), *caveats(new)])),
+        caveats=tuple(dict.fromkeys(each.message for each in (*caveats(old), *caveats(new)))),
     )

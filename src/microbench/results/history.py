@@ -74,7 +74,7 @@ def history_of(results: Iterable[tuple[str, Result]], threshold: float) -> Histo
     cases: dict[tuple[str, str, str], list[Named]] = defaultdict(list)
     said: dict[str, None] = {}
     for source, result in results:
-        said |= dict.fromkeys(caveats(result))
+        said |= dict.fromkeys(each.message for each in caveats(result))
         # A stored run belongs to another result, and was only shown beside this one.
         for run in (run for run in result.runs if not run.stored):
             cases[run.model.name, run.board.name, run.runtime.name].append((source, run))

@@ -37,9 +37,9 @@ def concerns(warning: ResultWarning, model: ModelInfo) -> bool:
     return warning.model == model.name and warning.model_sha256 in (None, model.sha256)
 
 
-def caveats(result: Result) -> list[str]:
-    """The messages that say what a runtime's figures leave out, which every view must repeat."""
-    return [warning.message for warning in result.warnings if warning.code == "kernels_only"]
+def caveats(result: Result) -> list[ResultWarning]:
+    """The warnings that say what a runtime's figures leave out, which every view must repeat."""
+    return [warning for warning in result.warnings if warning.code == "kernels_only"]
 
 
 # The choice of runtimes and builds

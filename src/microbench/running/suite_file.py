@@ -127,12 +127,9 @@ class _SuiteReader:
                 self._note(f"{where}.{key}".lstrip("."), str(error).partition(" - at ")[0])
         return msgspec.convert(sound, shape)
 
-    def _with_chips_named(self, patterns: str | list[str]) -> list[str]:
+    def _with_chips_named(self, patterns: str | tuple[str, ...]) -> list[str]:
         """A rule may call a chip by the name that the suite's `chips` gave it."""
-        return [
-            self._chip_names.get(each, each)
-            for each in ([patterns] if isinstance(patterns, str) else patterns)
-        ]
+        return [self._chip_names.get(each, each) for each in as_tuple(patterns)]
 
     def read(self) -> Suite:
         table = read_toml(self._path, "suite")

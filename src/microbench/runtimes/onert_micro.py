@@ -52,7 +52,8 @@ def _pal(build: LibraryBuild) -> Path:
 
 
 def _recipe(build: LibraryBuild, model: Model) -> Recipe:
-    include, kernels = build.root / _INCLUDE, select_kernels(build, _pal(build), model)
+    include, pal = build.root / _INCLUDE, _pal(build)
+    kernels = select_kernels(build, pal, model)
     hooks = (
         "#if MB_TRACE\ntypedef int kernel(const void *args);\n"
         + _wrappers(kernels.configure, "mb_traced_configure")
@@ -67,7 +68,7 @@ def _recipe(build: LibraryBuild, model: Model) -> Recipe:
             kernels.stubs,
             *map(Source.file, _iostream_stand_ins(build)),
         ),
-        includes=(include, include / "pal/common", _pal(build), *schema_includes(build)),
+        includes=(include, include / "pal/common", pal, *schema_includes(build)),
         archives=build.archives,
         kernel_pattern=KERNEL_PATTERN,
         wrapped_symbols=kernels.configure + kernels.execute,

@@ -36,8 +36,10 @@ class Installed:
         adapter = entry.table.get("adapter")
         if not isinstance(adapter, str):
             raise MicrobenchError(f"In {entry}: missing `adapter`", "correct the file")
-        why = (self.broken | self.unavailable).get(adapter)
-        raise why or unknown_name("adapter", adapter, self.plugins)
+        raise self.why_missing(adapter) or unknown_name("adapter", adapter, self.plugins)
+
+    def why_missing(self, name: str) -> MicrobenchError | None:
+        return (self.broken | self.unavailable).get(name)
 
 
 @functools.cache

@@ -74,7 +74,7 @@ def find_plugin_for(name: str) -> tuple[Plugin, Entry | None]:
         return found.for_entry(entries[name]), entries[name]
     if name in found.ready:
         return found.ready[name], None
-    if why := (found.broken | found.unavailable).get(name):
+    if why := found.why_missing(name):
         raise why
     to_register = [n for n, plugin in found.plugins.items() if isinstance(plugin, LibraryPlugin)]
     match = nearest(name, {*found.ready, *entries, *to_register})

@@ -1,6 +1,5 @@
 """Warnings as a reader sees them: each once, however many tables it concerns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 
@@ -12,7 +11,9 @@ from microbench.results.schema import Result
 from microbench.text import counted
 
 _MOST_PLACES_NAMED = 3
-_PLACE_AND_SUBJECT = re.compile(r"(?P<place>(?:(?:On|For) .*?: )?)(?P<subject>\S+)(?P<rest> .*)")
+
+Placed = tuple[str, str]
+"""The words that say where a warning applies, which may be none, and its message."""
 
 
 def said_once(
@@ -22,9 +23,9 @@ def said_once(
 
     Unless they get tables of their own, every warning is among the others.
     """
-    general, names = _general(result), {run.runtime.name for run in result.runs}
+    general, names = _unplaced(_general(result)), {run.runtime.name for run in result.runs}
     if len(found) == 1:
-        own_warnings = _joined(found[0].warnings, names)
+        own_warnings = _joined(_unplaced(found[0].warnings), names)
         return [found[0]._replace(warnings=own_warnings)], _joined(general, names)
     # These name the runtimes of one table, so they would differ a little from table to table.
     audited = {each.message for each in result.warnings if each.code == "unequal_builds"}
@@ -44,20 +45,24 @@ def said_once(
     kept: dict[int, list[str]] = defaultdict(list)
     for message, comparison in own.items():
         kept[id(comparison)].append(message)
-    shared = (_opening(where, found) + text for text, where in places.items() if text not in own)
-    tables = [each._replace(warnings=_joined(kept[id(each)], names)) for each in found]
+    shared = ((_opening(where, found), text) for text, where in places.items() if text not in own)
+    tables = [each._replace(warnings=_joined(_unplaced(kept[id(each)]), names)) for each in found]
     return tables, _joined([*shared, *general], names)
 
 
-def _joined(messages: Iterable[str], runtimes: Container[str]) -> tuple[str, ...]:
+def _unplaced(messages: Iterable[str]) -> list[Placed]:
+    return [("", message) for message in messages]
+
+
+def _joined(messages: Iterable[Placed], runtimes: Container[str]) -> tuple[str, ...]:
     """Those that say the same of several runtimes become one."""
-    subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for message in messages:
-        match = _PLACE_AND_SUBJECT.fullmatch(message)
-        if match and match["subject"] in runtimes:
-            subjects[match["place"], match["rest"]].append(match["subject"])
+    subjects: dict[Placed, list[str]] = defaultdict(list)
+    for place, message in messages:
+        subject, _, rest = message.partition(" ")
+        if subject in runtimes:
+            subjects[place, f" {rest}"].append(subject)
         else:
-            subjects.setdefault((message, ""), [])
+            subjects.setdefault((place, message), [])
     return tuple(
         place + "Each of " * (len(names) > 1) + (listed(names) if names else "") + rest
         for (place, rest), names in subjects.items()
