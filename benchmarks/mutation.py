@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from microbench.files import FIRMWARE
 from microbench.model.graph import Model, Tensor
 from microbench.model.load import load_model
 from microbench.runtimes.baseline import generate
+from microbench.support.files import FIRMWARE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from mutants import ADAPTER, INFERENCE_MUTANTS, KERNEL_MUTANTS, KERNELS, Laboratory

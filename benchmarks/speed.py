@@ -23,7 +23,7 @@ from msgspec.structs import replace
 import microbench
 from microbench.board.catalogue import find_board
 from microbench.board.connection import device_for
-from microbench.check.workload import Given, Inference, plan_workload
+from microbench.check.workload import Inference, InputSettings, plan_workload
 from microbench.image.build import adapter_objects
 from microbench.measure.arena import ample_pass
 from microbench.measure.passes import Script, run_pass
@@ -94,7 +94,9 @@ def public_model(name: str) -> Path:
 
 def job_for(model: Path, runtime: str) -> Job:
     case, program = built_case(model, runtime, "qemu-m3")
-    return make_job(case, program, plan_workload(case.model, Given(), 1), device_for(case.board))
+    return make_job(
+        case, program, plan_workload(case.model, InputSettings(), 1), device_for(case.board)
+    )
 
 
 def new_model(operators: int, name: str = "new.tflite") -> Path:

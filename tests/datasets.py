@@ -2,7 +2,7 @@
 
 import pytest
 
-from microbench.dataset.load import Sources, load_dataset
+from microbench.dataset.load import DataOptions, load_dataset
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Model, Operator, Quantization, Subgraph, Tensor
 
@@ -23,7 +23,7 @@ def model_with(
 
 
 def load(model=None, **sources):
-    return load_dataset(Sources(**sources), model or model_with())
+    return load_dataset(DataOptions(**sources), model or model_with())
 
 
 def refusal(model=None, **sources):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from model_builder import RELU, SAME, VALID, ModelBuilder
 
-from microbench.files import FIRMWARE
 from microbench.runtimes.baseline import generate
+from microbench.support.files import FIRMWARE
 
 KERNELS = FIRMWARE / "baseline"
 ADAPTER = "adapter.c"

@@ -4,7 +4,7 @@ import ctypes
 import subprocess
 from collections import defaultdict
 
-from microbench.files import FIRMWARE
+from microbench.support.files import FIRMWARE
 
 _SHIM = """
 #include "microbench_board.h"

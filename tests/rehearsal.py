@@ -14,7 +14,7 @@ from pathlib import Path
 
 import serial.rfc2217
 
-from microbench import processes
+from microbench.support import processes
 
 BOARD = "netduino-plus-2"
 OWN_BOARD_SOURCE = Path(__file__).parent / "fixtures" / "sleeping_board.c"

@@ -17,8 +17,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-from microbench import processes
 from microbench.board.catalogue import built_in
+from microbench.support import processes
 
 VARIABLE = "MICROBENCH_TEST_RENODE"
 MIPS = 2

@@ -12,8 +12,8 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from toy import MODEL, by_name, register
 
 import microbench
-from microbench.files import BUNDLED_MODELS
 from microbench.running import time_left
+from microbench.support.files import BUNDLED_MODELS
 
 DIGITS = ("digits_int8.tflite", "--input", "digits_test.csv", "--labels", "digits_labels.csv")
 REAL = ("tf-micro", "luci-interpreter", "onert-micro")

@@ -18,7 +18,7 @@ from model_builder import ModelBuilder
 from toy import MODEL, register
 
 import microbench
-from microbench.files import BUNDLED_MODELS
+from microbench.support.files import BUNDLED_MODELS
 
 SINE = (BUNDLED_MODELS / "sine.tflite").read_bytes()
 

@@ -12,10 +12,10 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from model_builder import RANDOM_OPERATORS, ModelBuilder, dense_chain, random_model, read_model
 
-from microbench.files import FIRMWARE
 from microbench.model.graph import Array, Model
 from microbench.model.load import load_model
 from microbench.runtimes.baseline import generate
+from microbench.support.files import FIRMWARE
 
 MB_OK, MB_NO_MEMORY = 0, 3
 GUARD = 64

@@ -14,10 +14,10 @@ import pytest
 from model_builder import RANDOM_OPERATORS, ModelBuilder, random_model, read_model
 
 from microbench.errors import UnsupportedError
-from microbench.files import FIRMWARE
 from microbench.model.graph import Model, Quantization
 from microbench.model.load import load_model
 from microbench.runtimes.baseline import generate
+from microbench.support.files import FIRMWARE
 
 INPUT, WEIGHTS, BIASES, OUTPUT = range(4)
 

@@ -12,7 +12,7 @@ import microbench
 from microbench import MicrobenchError
 from microbench.board.catalogue import find_board
 from microbench.board.connection import device_for
-from microbench.board.probes import Probe, choose_probe
+from microbench.board.debug_probes import DebugProbe, choose_probe
 from microbench.cli import group
 
 ST_LINK = (0x0483, 0x374B, "066EFF55", "/dev/ttyACM0", "1-1:1.2")
@@ -63,7 +63,7 @@ def test_attached_lists_each_probe_once_with_its_console_and_bench(config, plug_
 
 
 def test_one_probe_needs_no_flags_and_several_are_listed(plug_in):
-    st_link = Probe("066EFF55", "ST-Link", "/dev/ttyACM0")
+    st_link = DebugProbe("066EFF55", "ST-Link", "/dev/ttyACM0")
     plug_in(ST_LINK, USB_UART)
     assert choose_probe(None, None, True) == choose_probe(None, "/dev/ttyUSB0", True) == st_link
     plug_in(*EVERYTHING)

@@ -8,10 +8,10 @@ import pytest
 from cases import built_case
 from register_model import Chip, Stm32F, Stm32H7, Stm32L4
 
-from microbench import processes
 from microbench.board.catalogue import all_boards, find_board
 from microbench.board.entries import Connection
-from microbench.files import FIRMWARE
+from microbench.support import processes
+from microbench.support.files import FIRMWARE
 
 
 class Documented(NamedTuple):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import microbench
-from microbench import cache, cache_upkeep
+from microbench.support import cache, cache_upkeep
 
 
 @pytest.fixture

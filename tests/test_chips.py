@@ -13,9 +13,9 @@ from toy import MODEL, by_name, codes, register
 import microbench
 from microbench.board.chips import built_in_chips, find_chip
 from microbench.board.cores import CORES
-from microbench.quantities import Duration, parse_frequency, parse_size, parse_time
-from microbench.timing.evidence import evidence_for
+from microbench.support.quantities import Duration, parse_frequency, parse_size, parse_time
 from microbench.timing.silicon import published
+from microbench.timing.track_record import track_record_for
 
 BARE = 'core = "m3"\nclock_mhz = 100\nflash = "1M"\nram = "256K"\nflash_width = 16\n'
 WAITS = "wait_states = [[50, 0], [100, 5]]\n"
@@ -260,7 +260,7 @@ def test_chips_are_listed_with_their_sources_and_evidence(cli):
 def test_every_range_holds_its_published_figures():
     for source in (each for each in published().sources if not each.ratio_to):
         chip = find_chip(source.chip)
-        evidence = evidence_for(CORES[chip.entry.core], chip)
+        evidence = track_record_for(CORES[chip.entry.core], chip)
         for figure in source.figures:
             low, high = evidence.range_around(figure.estimate, is_operator=figure.op is not None)
             assert low <= figure.silicon <= high, (source.name, figure)

@@ -8,8 +8,8 @@ from circle_schema.v0_8.circle.BuiltinOperator import BuiltinOperator
 from circle_schema.v0_8.circle.Model import Model as Circle
 from toy import MODEL, by_name, codes, register
 
-from microbench.files import BUNDLED_MODELS
 from microbench.model import circle
+from microbench.support.files import BUNDLED_MODELS
 
 
 @pytest.mark.parametrize("schema", [Circle, OldCircle])

@@ -14,7 +14,7 @@ from rehearsal import BOARD, OWN_BOARD, blank_board
 
 import microbench
 from microbench.board.catalogue import find_board
-from microbench.checkup import firmware, loops
+from microbench.diagnostics import firmware, loops
 from microbench.wire import link
 from microbench.wire.protocol import Command, Counter, Hello, Kind
 
@@ -41,7 +41,7 @@ def line(config, monkeypatch):
     with blank_board() as board, contextlib.closing(NoisyLine(board, random.Random(1))) as line:
         Path("doctor.elf").write_bytes(firmware.build(find_board("own")).elf)
         board.flash("doctor.elf")
-        monkeypatch.setattr("microbench.checkup.steps.connect", lambda *_, **__: line.device)
+        monkeypatch.setattr("microbench.diagnostics.steps.connect", lambda *_, **__: line.device)
         monkeypatch.setattr(link, "time", line)
         monkeypatch.setattr(link, "_POLL", 0.01)
         monkeypatch.setattr(link, "_FIRST_RESEND", 0.05)

@@ -10,7 +10,7 @@ from register_model import Chip
 from rehearsal import OWN_BOARD_SOURCE, blank_board, manual_examples
 
 import microbench
-from microbench.files import FIRMWARE
+from microbench.support.files import FIRMWARE
 
 TICKS_PER_INSTRUCTION = 128
 PROJECT = """

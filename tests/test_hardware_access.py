@@ -16,13 +16,14 @@ import pytest
 import serial
 from cases import built_case
 
-from microbench import MicrobenchError, processes
+from microbench import MicrobenchError
 from microbench.board import flashers
 from microbench.board.catalogue import find_board
 from microbench.board.connection import device_for
+from microbench.board.debug_probes import DebugProbe
 from microbench.board.entries import Connection
 from microbench.board.hardware import Hardware
-from microbench.board.probes import Probe
+from microbench.support import processes
 from microbench.wire.frames import encode
 from microbench.wire.session import Firmware, Session
 
@@ -77,7 +78,7 @@ def test_pyocd_accepts_our_command_lines_and_runs_no_stray_script(tmp_path):
 )
 def test_nobody_is_told_to_plug_in_a_probe_that_is_attached(name, board, kind, advice):
     board = find_board(board).reached_by(Connection(flasher=name))
-    tools = flashers.built_in_flasher(board, ABSENT, Probe(ABSENT, kind, "/dev/ttyACM0"))
+    tools = flashers.built_in_flasher(board, ABSENT, DebugProbe(ABSENT, kind, "/dev/ttyACM0"))
     with pytest.raises(MicrobenchError, match=f"found no debug probe.*{advice}"):
         tools.flash.run()
 

@@ -11,11 +11,11 @@ import microbench
 from microbench.check.judge import Judge
 from microbench.check.reference import NAME, Evaluator, Reference
 from microbench.errors import MicrobenchError
-from microbench.files import digest
+from microbench.matrix.catalogue import CASES, choose_cases
 from microbench.model import facts
-from microbench.probes.catalogue import CASES, choose_cases
 from microbench.results.matrix import case_name
-from microbench.running.matrix import AMPLE_RAM
+from microbench.running.matrix_plan import AMPLE_RAM
+from microbench.support.files import digest
 
 RESULTS = Path(__file__).parents[1] / "results"
 

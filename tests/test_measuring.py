@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import MODEL, by_name, codes, register
 
-from microbench import cache
 from microbench.measure.arena import smallest_working
+from microbench.support import cache
 
 
 @pytest.mark.parametrize("board", ["qemu-m0", "qemu-m3", "qemu-m33", "qemu-m55"])

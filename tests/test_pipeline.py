@@ -18,10 +18,10 @@ from test_registry import M3, archive
 from toy import ADAPTER, MODEL, by_name, register
 
 import microbench
-from microbench import host_worker, processes
 from microbench.board.hardware import Hardware
-from microbench.files import BUNDLED_MODELS
-from microbench.text import without_folders
+from microbench.support import host_worker, processes
+from microbench.support.files import BUNDLED_MODELS
+from microbench.support.text import without_folders
 
 ROOT = Path(__file__).parents[1]
 ONE_CASE = 'models = ["sine.tflite"]\nruntimes = ["baseline"]\nboards = ["qemu-m3"]\n'

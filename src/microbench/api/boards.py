@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, overload
 
-from microbench import settings
 from microbench.board.catalogue import Board, all_boards, built_in
-from microbench.board.probes import Probe, attached_probes, plain_serial
+from microbench.board.debug_probes import DebugProbe, attached_probes, plain_serial
+from microbench.support import settings
 
 Standing = Literal["emulated", "rehearsed", "compiled", "yours", "bench"]
 
@@ -60,6 +60,6 @@ def _standing(board: Board) -> Standing:
     return "rehearsed" if board.entry.family in _REHEARSED else "compiled"
 
 
-def _is_on(board: Board, probe: Probe) -> bool:
+def _is_on(board: Board, probe: DebugProbe) -> bool:
     serial, port = board.connection.probe, board.connection.port
     return plain_serial(serial) == plain_serial(probe.serial) if serial else port == probe.port

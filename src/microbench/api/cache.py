@@ -1,8 +1,8 @@
 """microbench.cache_info, prune_cache and clear_cache"""
 
-from microbench import cache_upkeep
-from microbench.cache_upkeep import CacheInfo
-from microbench.quantities import as_size
+from microbench.support import cache_upkeep
+from microbench.support.cache_upkeep import CacheInfo
+from microbench.support.quantities import as_size
 
 
 def cache_info() -> CacheInfo:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from microbench.board.chips import Chip, all_chips, find_chip
 from microbench.board.cores import CORES
-from microbench.timing.evidence import evidence_for
 from microbench.timing.memory import describe
+from microbench.timing.track_record import track_record_for
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def chips(name: str | None = None) -> list[ChipListing]:
 
 def _listing(chip: Chip) -> ChipListing:
     entry, core = chip.entry, CORES[chip.entry.core]
-    evidence = evidence_for(core, chip)
+    evidence = track_record_for(core, chip)
     return ChipListing(
         name=chip.name,
         boards=entry.boards,

@@ -18,7 +18,6 @@ from microbench.board.entries import Command, Connection
 from microbench.dataset.arrays import write_outputs
 from microbench.dataset.label_files import ClassSource, LabelSource
 from microbench.dataset.reading import Resize, SampleSource
-from microbench.files import PathLike, check_writable
 from microbench.model.shapes import ShapeSource
 from microbench.results.merge import with_stored
 from microbench.results.schema import Result
@@ -28,6 +27,7 @@ from microbench.running.limits import stored_within_limits
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
 from microbench.running.scheduler import Execution, Progress
+from microbench.support.files import PathLike, check_writable
 
 
 def compare(

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from microbench.files import PathLike, check_writable, write_atomically
 from microbench.model.circle import as_circle
 from microbench.model.load import find_model, load_model
+from microbench.support.files import PathLike, check_writable, write_atomically
 
 
 def convert(model: PathLike | bytes, output: PathLike) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from microbench.api.report import Source, as_result
+from microbench.api.report import ResultSource, as_result
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.results.diff import Diff, diff_results
 from microbench.results.gate import Gate
@@ -11,8 +11,8 @@ from microbench.results.metrics import METRICS, metrics_of
 
 
 def diff(
-    old: Source,
-    new: Source,
+    old: ResultSource,
+    new: ResultSource,
     fail_above: float | Mapping[str, float] | None = None,
     *,
     allow_model_change: bool = False,

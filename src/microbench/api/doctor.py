@@ -5,20 +5,20 @@ import shutil
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-from microbench import cache, processes, settings
 from microbench.api.compare import compare
 from microbench.api.runtimes import list_runtimes
 from microbench.board.catalogue import Board, all_boards
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Command, Connection
 from microbench.board.qemu import PROGRAM, qemu_version
-from microbench.checkup.diagnosis import Diagnosis
-from microbench.checkup.sequence import check_bench
+from microbench.diagnostics.diagnosis import Diagnosis
+from microbench.diagnostics.sequence import check_bench
 from microbench.errors import MicrobenchError
 from microbench.image.compiler import compile_source
 from microbench.image.recipe import Source
 from microbench.image.toolchain import find_toolchain
 from microbench.runtimes.plugins import installed
+from microbench.support import cache, processes, settings
 from microbench.timing.plugin import find_plugin
 
 

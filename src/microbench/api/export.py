@@ -7,12 +7,12 @@ from microbench.board.catalogue import DEFAULT_BOARD, all_boards, find_board
 from microbench.check.workload import check_feedable
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import MARK, ample_arena, project_files, write_folder
-from microbench.files import PathLike
 from microbench.model.load import load_model
 from microbench.model.shapes import ShapeSource, parse_shapes, with_shapes
-from microbench.quantities import as_size
 from microbench.runtimes.protocol import NoFitError, Runtime
 from microbench.runtimes.selection import named_runtime
+from microbench.support.files import PathLike
+from microbench.support.quantities import as_size
 
 
 def export(

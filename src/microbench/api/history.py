@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from microbench.api.report import Patterns, Source, as_result, as_sources, selected
+from microbench.api.report import Patterns, ResultSource, as_result, as_sources, selected
 from microbench.errors import MicrobenchError
 from microbench.results.history import History, history_of
 from microbench.results.schema import Result
 
 
 def history(
-    results: Source | Iterable[Source],
+    results: ResultSource | Iterable[ResultSource],
     *,
     models: Patterns = (),
     boards: Patterns = (),
@@ -36,7 +36,7 @@ def history(
     return found
 
 
-def _named(sources: list[Source]) -> Iterator[tuple[str, Result]]:
+def _named(sources: list[ResultSource]) -> Iterator[tuple[str, Result]]:
     files = [None if isinstance(source, Result) else Path(source) for source in sources]
     # Results of one name, each in a folder of its own, go by their folders.
     are_namesakes = len({file.stem for file in files if file}) < sum(map(bool, files))

@@ -3,20 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from microbench import settings
 from microbench.board.catalogue import all_boards
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike
 from microbench.model import facts
 from microbench.model.graph import Model, Tensor
 from microbench.model.host_tf_micro import HostVerdict, ask_tf_micro
 from microbench.model.load import load_model
 from microbench.model.shapes import ShapeSource, parse_shapes, with_shapes
 from microbench.model.trouble import Trouble, known_trouble
-from microbench.running.case import Entrant
+from microbench.running.case import RuntimeOnBoard
 from microbench.runtimes.protocol import NoFitError
 from microbench.runtimes.selection import named_runtime
 from microbench.runtimes.tf_micro.resolver import upstream_call
+from microbench.support import settings
+from microbench.support.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _refusal(name: str, model: Model) -> str | None:
     """What a runtime's first build says of the model before anything is compiled."""
     for board in all_boards().values():
         try:
-            Entrant.of(named_runtime(name, board)).recipe(model)
+            RuntimeOnBoard.of(named_runtime(name, board)).recipe(model)
             return None
         except NoFitError:
             continue

@@ -12,7 +12,6 @@ from msgspec import structs
 
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike, check_writable
 from microbench.model.graph import Model
 from microbench.model.load import load_model
 from microbench.results.schema import Result
@@ -22,6 +21,7 @@ from microbench.running.plan import Plan, check_data_suits, collect, plan_column
 from microbench.running.remote import dask_cluster
 from microbench.running.scheduler import Execution, run_plan
 from microbench.runtimes.selection import select_runtimes
+from microbench.support.files import PathLike, check_writable
 
 ModelSource = PathLike | bytes
 Item = TypeVar("Item", bound=ModelSource)

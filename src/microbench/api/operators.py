@@ -9,15 +9,15 @@ from microbench.api.measuring import as_list, carry_out, keep_folder
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
 from microbench.errors import unknown_name
-from microbench.files import PathLike, check_writable, write_atomically
-from microbench.log import logger
-from microbench.probes.catalogue import choose_cases
+from microbench.matrix.catalogue import choose_cases
 from microbench.results.schema import Result
 from microbench.running import bug_reports
 from microbench.running.journal import journal_for
-from microbench.running.matrix import plan_matrix, with_verdicts
+from microbench.running.matrix_plan import plan_matrix, with_verdicts
 from microbench.running.options import Options
 from microbench.running.scheduler import Execution, Progress
+from microbench.support.files import PathLike, check_writable, write_atomically
+from microbench.support.log import logger
 
 
 def operators(

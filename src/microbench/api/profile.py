@@ -16,11 +16,11 @@ from microbench.board.entries import Connection
 from microbench.dataset.label_files import ClassSource, LabelSource
 from microbench.dataset.reading import Resize, SampleSource
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike
 from microbench.model.shapes import ShapeSource
 from microbench.results.schema import Result
 from microbench.running.options import Options
 from microbench.running.scheduler import Execution, Progress
+from microbench.support.files import PathLike
 from microbench.timing.plugin import find_plugin
 
 

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.files import PathLike
 from microbench.reports import View, render
 from microbench.results.merge import merge
 from microbench.results.schema import Result, ResultWarning, Run
 from microbench.results.store import load
-from microbench.text import name_matches
+from microbench.support.files import PathLike
+from microbench.support.text import name_matches
 
-Source = Result | PathLike
+ResultSource = Result | PathLike
 Patterns = str | Iterable[str]
 
 
 def report(
-    results: Source | Iterable[Source],
+    results: ResultSource | Iterable[ResultSource],
     format: str = "table",
     *,
     models: Patterns = (),
@@ -35,7 +35,7 @@ def report(
 
 
 def combine(
-    results: Source | Iterable[Source],
+    results: ResultSource | Iterable[ResultSource],
     models: Patterns = (),
     boards: Patterns = (),
     runtimes: Patterns = (),
@@ -46,14 +46,14 @@ def combine(
     return loaded[0] if len(loaded) == 1 and chosen[0] is loaded[0] else merge(chosen)
 
 
-def as_sources(results: Source | Iterable[Source]) -> list[Source]:
+def as_sources(results: ResultSource | Iterable[ResultSource]) -> list[ResultSource]:
     sources = [results] if isinstance(results, Result | str | os.PathLike) else list(results)
     if not sources:
         raise MicrobenchError("There is no result to report", "name at least one")
     return sources
 
 
-def as_result(source: Source) -> Result:
+def as_result(source: ResultSource) -> Result:
     return source if isinstance(source, Result) else load(source)
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from microbench.api.measuring import carry_out, keep_folder, with_label
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike, check_writable
 from microbench.reports import format_for
 from microbench.results.schema import Result
 from microbench.results.store import save
 from microbench.running.journal import journal_for
 from microbench.running.scheduler import Execution, Progress
 from microbench.running.suite_file import read_suite
+from microbench.support.files import PathLike, check_writable
 
 
 def run(

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from microbench import settings
 from microbench.api.measuring import as_list
 from microbench.board.catalogue import all_boards
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.files import PathLike
 from microbench.image.toolchain import Libc, find_toolchain
 from microbench.runtimes.libraries import registry
 from microbench.runtimes.libraries.discovery import discover
 from microbench.runtimes.libraries.plugin import LibraryPlugin
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.protocol import BuildListing
-from microbench.settings import Entry
+from microbench.support import settings
+from microbench.support.files import PathLike
+from microbench.support.settings import Entry
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from microbench.dataset.reading import Resize, SampleSource
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import write_folder
 from microbench.exporting.scaffold import MARK, scaffold_files
-from microbench.files import PathLike, check_writable
 from microbench.model.shapes import ShapeSource
 from microbench.running.options import Options
 from microbench.running.scheduler import Execution
 from microbench.runtimes.selection import named_runtime
+from microbench.support.files import PathLike, check_writable
 
 
 def scaffold(

@@ -8,11 +8,11 @@ from microbench.api.compare import compare
 from microbench.api.measuring import as_list
 from microbench.api.runtimes import list_runtimes
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike
 from microbench.model.load import load_model
 from microbench.results.schema import Run
 from microbench.running.scheduler import Progress
-from microbench.timing.silicon import Figure, Source, published
+from microbench.support.files import PathLike
+from microbench.timing.silicon import Publication, SiliconFigure, published
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def validate(
 
 
 def _rerun(
-    source: Source,
+    source: Publication,
     files: Mapping[str, PathLike],
     revisions: Mapping[str, list[str]],
     progress: Progress | None,
@@ -114,8 +114,8 @@ def _cycles(run: Run, op: str | None) -> int | None:
 
 
 def _row(
-    source: Source,
-    figure: Figure,
+    source: Publication,
+    figure: SiliconFigure,
     estimate: int | None,
     runtime: str | None = None,
     problem: str | None = None,

@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec import structs
 
-from microbench import settings
 from microbench.board.chips import Chip, built_in_chips, find_chip
 from microbench.board.cores import CORES, Core
 from microbench.board.entries import HANDLER_STACK, BenchEntry, BoardEntry, Connection
 from microbench.board.families import EntryError, family_source, macros, one_of
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.toml_files import convert
+from microbench.support import settings
+from microbench.support.toml_files import convert
 
 DEFAULT_BOARD = "qemu-m3"
 

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from microbench import settings
 from microbench.board.cores import CORES
 from microbench.board.entries import Size
 from microbench.errors import MicrobenchError, nearest, unknown_name
-from microbench.quantities import as_size
-from microbench.toml_files import convert
+from microbench.support import settings
+from microbench.support.quantities import as_size
+from microbench.support.toml_files import convert
 
 Megahertz = Annotated[float, Meta(ge=0.01, le=10_000)]
 Cycles = Annotated[int, Meta(ge=0, le=10_000)]

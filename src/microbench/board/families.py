@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from microbench.board import shared_line, stm32_limits
 from microbench.board.entries import BoardEntry
-from microbench.files import FIRMWARE
+from microbench.support.files import FIRMWARE
 
 Value = TypeVar("Value")
 
@@ -106,7 +106,7 @@ def has_unknown_limits(entry: BoardEntry) -> bool:
     return entry.family in _STM32 and not entry.source and not stm32_limits.of_chip(entry.chip)
 
 
-def _limits(entry: BoardEntry) -> stm32_limits.Limits:
+def _limits(entry: BoardEntry) -> stm32_limits.ClockLimits:
     family, limits = str(entry.family), stm32_limits.of_chip(entry.chip)
     if entry.chip and not entry.chip.lower().startswith(family):
         raise EntryError(f"{entry.chip} is not of the family {family}, so it needs a `source`")

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from microbench import processes
 from microbench.board import empty_flag
 from microbench.board.catalogue import Board
+from microbench.board.debug_probes import DebugProbe
 from microbench.board.device import DeviceError
 from microbench.board.entries import BoardEntry, Command
-from microbench.board.probes import Probe
 from microbench.errors import MicrobenchError
+from microbench.support import processes
 
 TIMEOUT = 300.0
 
@@ -118,7 +118,9 @@ def user_tool(name: str, command: Command, probe: str | None, folder: Path) -> T
     return Tool(name, tuple(word.replace("{probe}", probe or "") for word in arguments), folder)
 
 
-def built_in_flasher(board: Board, serial: str | None, attached: Probe | None = None) -> Flasher:
+def built_in_flasher(
+    board: Board, serial: str | None, attached: DebugProbe | None = None
+) -> Flasher:
     """`attached` is the probe with that serial number, if its port shows it to be plugged in."""
     flasher = _installed_flasher(board, serial)
     if attached is None:

@@ -10,14 +10,14 @@ from pathlib import Path
 import serial
 from filelock import FileLock, Timeout
 
-from microbench import processes
 from microbench.board.catalogue import Board
+from microbench.board.debug_probes import choose_probe, plain_serial
 from microbench.board.device import DeviceError
 from microbench.board.flashers import Tool, built_in_flasher, user_tool
 from microbench.board.ports import closed_port, open_port
-from microbench.board.probes import choose_probe, plain_serial
-from microbench.files import digest
-from microbench.log import logger
+from microbench.support import processes
+from microbench.support.files import digest
+from microbench.support.log import logger
 
 _PORT_RETURNS_WITHIN = 5.0
 

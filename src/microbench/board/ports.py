@@ -5,8 +5,8 @@ import time
 
 import serial
 
-from microbench import processes
 from microbench.board.device import DeviceError
+from microbench.support import processes
 
 _BUSY = (errno.EBUSY, errno.EAGAIN)
 _FORBIDDEN = (errno.EACCES, errno.EPERM)

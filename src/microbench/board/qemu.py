@@ -15,10 +15,10 @@ from pathlib import Path
 
 import serial
 
-from microbench import cache, processes
 from microbench.board.device import DeviceError, LockupError
 from microbench.board.gdb_stub import GdbStub
 from microbench.board.shared_line import WINDOW_BYTES, SharedLine
+from microbench.support import cache, processes
 
 PROGRAM = "qemu-system-arm"
 

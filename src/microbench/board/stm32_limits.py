@@ -8,7 +8,7 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 
-class Limits(NamedTuple):
+class ClockLimits(NamedTuple):
     fastest_mhz: tuple[int, ...]
     """The fastest core clock with no wait state, with one, and so on."""
     lacks: tuple[str, ...] = ()
@@ -23,30 +23,30 @@ class Limits(NamedTuple):
 
 
 LOOSEST = {
-    "stm32f4": Limits((30, 64, 90, 120, 150, 180)),
-    "stm32f7": Limits((30, 60, 90, 120, 150, 180, 210, 216)),
-    "stm32l4": Limits((20, 40, 60, 80, 100, 120)),
+    "stm32f4": ClockLimits((30, 64, 90, 120, 150, 180)),
+    "stm32f7": ClockLimits((30, 60, 90, 120, 150, 180, 210, 216)),
+    "stm32l4": ClockLimits((20, 40, 60, 80, 100, 120)),
 }
 """For a chip that is not known: what no chip of the family may exceed."""
 
 # By what follows "stm32" in the chip's name.
 _LIMITS = {
-    "f401": Limits((30, 60, 84), lacks=("USART3",)),  # its header has only the top clock
-    "f4[01][57]": Limits((30, 60, 90, 120, 150, 168)),
-    "f41[01]": Limits((30, 64, 90, 100), lacks=("USART3",)),
-    "f412": Limits((30, 64, 90, 100)),
-    "f4[12]3": Limits((25, 50, 75, 100)),  # its manual, RM0430, is stricter than its header
-    "f4([23][79]|46|[67]9)": Limits((30, 60, 90, 120, 150, 180)),
+    "f401": ClockLimits((30, 60, 84), lacks=("USART3",)),  # its header has only the top clock
+    "f4[01][57]": ClockLimits((30, 60, 90, 120, 150, 168)),
+    "f41[01]": ClockLimits((30, 64, 90, 100), lacks=("USART3",)),
+    "f412": ClockLimits((30, 64, 90, 100)),
+    "f4[12]3": ClockLimits((25, 50, 75, 100)),  # its manual, RM0430, is stricter than its header
+    "f4([23][79]|46|[67]9)": ClockLimits((30, 60, 90, 120, 150, 180)),
     "f7[2-7][0-9]": LOOSEST["stm32f7"],
     # The flash runs at half the core's clock. RM0433 is stricter than the driver above 420 MHz.
-    "h7(42|43|50|53)": Limits((140, 280, 420, 450, 480)),
-    "l4[34]2": Limits((16, 32, 48, 64, 80), lacks=("USART3",)),
-    "l4[1-9a][1-6]": Limits((16, 32, 48, 64, 80)),
+    "h7(42|43|50|53)": ClockLimits((140, 280, 420, 450, 480)),
+    "l4[34]2": ClockLimits((16, 32, 48, 64, 80), lacks=("USART3",)),
+    "l4[1-9a][1-6]": ClockLimits((16, 32, 48, 64, 80)),
     "l4[p-s][579]": LOOSEST["stm32l4"],
 }
 
 
-def of_chip(name: str | None) -> Limits | None:
+def of_chip(name: str | None) -> ClockLimits | None:
     """The name may go on with the package and flash size, as in STM32F411CEU6."""
     for pattern, limits in _LIMITS.items():
         if re.match(f"stm32{pattern}", name or "", re.IGNORECASE):

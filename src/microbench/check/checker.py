@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from microbench import host_worker
 from microbench.check.bounds import Tolerance
 from microbench.check.evidence import Evidence, Finding
 from microbench.check.judge import Judge
 from microbench.check.reference import Reference, reference_for
 from microbench.check.workload import Inference, Workload, host_timeout
 from microbench.model.graph import Model, Tensors
+from microbench.support import host_worker
 
 _judge: Judge | None = None  # in a worker
 

@@ -85,7 +85,7 @@ class Variation:
         self._previous = expected
 
 
-class Lean:
+class RoundingBias:
     """Whether a quantized tensor's errors of one step go one way: up, down, in or out."""
 
     def __init__(self, zero_point: int) -> None:

@@ -11,9 +11,9 @@ from microbench.check.bounds import Bounds, Tolerance, distances, magnitudes, sh
 from microbench.check.evidence import (
     Evidence,
     Finding,
-    Lean,
     Mismatch,
     MismatchKind,
+    RoundingBias,
     Variation,
     first_miss,
 )
@@ -48,7 +48,7 @@ class Judge:
         self._refusals: dict[Piece, str] = {}
         self._variations: dict[int, Variation] = defaultdict(Variation)
         self._varied: set[int] = set()
-        self._leans: dict[tuple[Piece, int], Lean] = {}
+        self._leans: dict[tuple[Piece, int], RoundingBias] = {}
         self._distinct_outputs: set[int] = set()
         self._widest = [0.0] * len(self._model.outputs)
         self._had_expected = False
@@ -203,7 +203,9 @@ class Judge:
                 self._varied.add(tensor)
         quantization = main.tensors[tensor].quantization
         if has_own_inputs and quantization and actual.dtype.kind in "iu" and not piece.is_stateful:
-            lean = self._leans.setdefault((piece, tensor), Lean(quantization.zero_points[0]))
+            lean = self._leans.setdefault(
+                (piece, tensor), RoundingBias(quantization.zero_points[0])
+            )
             lean.add(actual, bounds.expected)
 
     def _unchained(self, walk: Walk, outputs: Tensors) -> Mismatch | None:

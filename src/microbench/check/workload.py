@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import overload
 
-from microbench import host_worker
 from microbench.check.bounds import Tolerance
 from microbench.check.further import choose_further
 from microbench.check.samples import KINDS, SMALL_MODEL, further_sample, seeded_samples
 from microbench.dataset.load import Dataset
 from microbench.errors import MicrobenchError
-from microbench.files import digest_of
 from microbench.model import facts
 from microbench.model.graph import NUMPY_TYPES, Model, Tensors
+from microbench.support import host_worker
+from microbench.support.files import digest_of
 
 TIMED = 1
 """The position of the inference that is reported. The one before it warms the runtime up."""
@@ -82,7 +82,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Given:
+class InputSettings:
     """What the user chose about inputs and checking."""
 
     seed: int = 0
@@ -102,7 +102,7 @@ def _bytes_of(samples: Sequence[Tensors]) -> Iterator[bytes]:
     return (array.tobytes() for sample in samples for array in sample)
 
 
-def plan_workload(model: Model, given: Given, runs: int) -> Workload:
+def plan_workload(model: Model, given: InputSettings, runs: int) -> Workload:
     """`runs` is how many times the timed inference is made."""
     check_feedable(model)
     data = given.data
@@ -149,7 +149,7 @@ def _samples_to_check(model: Model) -> int:
 
 
 def _further_inputs(
-    model: Model, given: Given, samples: Sequence[Tensors]
+    model: Model, given: InputSettings, samples: Sequence[Tensors]
 ) -> tuple[list[Tensors], str | None]:
     """With the reason, if the model crashes or hangs the host's interpreter."""
     if given.tolerance and (given.data.inputs or given.data.expected):

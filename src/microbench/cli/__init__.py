@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from microbench.errors import MicrobenchError
-from microbench.log import logger
-from microbench.text import printable
+from microbench.support.log import logger
+from microbench.support.text import printable
 from microbench.version import __version__
 
 _COMMANDS = (

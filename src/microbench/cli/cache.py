@@ -4,10 +4,10 @@ import click
 
 import microbench
 from microbench.cli.options import SIZE
-from microbench.text import printable
+from microbench.support.text import printable
 
 if TYPE_CHECKING:
-    from microbench.cache_upkeep import CacheInfo
+    from microbench.support.cache_upkeep import CacheInfo
 
 
 @click.group("cache")

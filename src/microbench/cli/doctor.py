@@ -7,9 +7,9 @@ import click
 
 import microbench
 from microbench.board.catalogue import find_board
-from microbench.checkup.diagnosis import Diagnosis
 from microbench.cli.options import connection_options, verbose_option
 from microbench.cli.output import paragraph, plain_table
+from microbench.diagnostics.diagnosis import Diagnosis
 
 _INDENT = " " * 9
 

@@ -5,7 +5,7 @@ import click
 import microbench
 from microbench.cli.options import shape_option
 from microbench.cli.output import paragraph, plain_table
-from microbench.text import printable
+from microbench.support.text import printable
 
 if TYPE_CHECKING:
     from microbench.api.inspect import Inspection

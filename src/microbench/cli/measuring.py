@@ -34,9 +34,9 @@ def measure_and_show(
 
 def _check_against(against: str, runtimes: Sequence[str], stored: Sequence[Path]) -> None:
     """Refuse a name that the result will lack, before the time is spent on measuring it."""
-    from microbench import settings
     from microbench.api.runtimes import ready_runtimes
     from microbench.results.store import load
+    from microbench.support import settings
 
     known = {*(runtimes or [*ready_runtimes(), *settings.entries("runtimes")])}
     known |= {run.runtime.name for path in stored for run in load(path).runs}

@@ -37,7 +37,7 @@ def command(
     crashes are its findings, so it exits with 1 only if it could not judge a case.
     """
     if only_lists:
-        from microbench.probes.catalogue import choose_cases
+        from microbench.matrix.catalogue import choose_cases
 
         click.echo("\n".join(case.name for case in choose_cases(arguments["only"])))
         return

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from microbench import reports
-from microbench.log import logger
-from microbench.quantities import parse_frequency, parse_size
+from microbench.support.log import logger
+from microbench.support.quantities import parse_frequency, parse_size
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

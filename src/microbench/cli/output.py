@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import click
 
 from microbench import reports
-from microbench.files import PathLike, check_writable, write_atomically
-from microbench.text import printable
+from microbench.support.files import PathLike, check_writable, write_atomically
+from microbench.support.text import printable
 
 if TYPE_CHECKING:
     from microbench.results.schema import Result

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from microbench.text import printable
+from microbench.support.text import printable
 
 if TYPE_CHECKING:
     from microbench.running.scheduler import Progress

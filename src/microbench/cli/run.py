@@ -8,7 +8,7 @@ import microbench
 from microbench.cli.options import PATH, execution_options, label_option
 from microbench.cli.output import list_failures, paragraph
 from microbench.cli.progress import offering_resume, progress_display
-from microbench.text import counted
+from microbench.support.text import counted
 
 
 @click.command("run")

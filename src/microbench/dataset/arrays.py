@@ -12,11 +12,11 @@ from typing import IO, Any
 import numpy as np
 
 from microbench.dataset.names import is_label_name
-from microbench.dataset.reading import Account, Block, Request, axes_of
+from microbench.dataset.reading import ReadLog, Request, SampleBlock, axes_of
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.files import open_binary, writing_atomically
 from microbench.model.graph import Array, Tensor
+from microbench.support.files import open_binary, writing_atomically
 
 _MOST_BYTES_AT_ONCE = 1 << 30
 
@@ -54,7 +54,7 @@ class ArrayStream:
         return f"{self.dtype.name}[{','.join(map(str, self.shape))}]"
 
 
-def read_memory(source: Any, request: Request, account: Account) -> Iterator[Block]:
+def read_memory(source: Any, request: Request, account: ReadLog) -> Iterator[SampleBlock]:
     """A list holds an array for each tensor or, for a model with only one, its samples."""
     is_listed = isinstance(source, list | tuple) and len(request.tensors) > 1
     named = (
@@ -68,8 +68,8 @@ def read_memory(source: Any, request: Request, account: Account) -> Iterator[Blo
 
 
 def read_numpy(
-    path: Path, request: Request, account: Account, chosen: str | None = None
-) -> Iterator[Block]:
+    path: Path, request: Request, account: ReadLog, chosen: str | None = None
+) -> Iterator[SampleBlock]:
     with open_arrays(path) as arrays:
         if chosen is not None:
             if chosen not in arrays:
@@ -153,8 +153,8 @@ def _stream(file: IO[bytes], path: Path) -> ArrayStream:
 
 
 def _blocks(
-    arrays: dict[str, ArrayStream], source: str, request: Request, account: Account
-) -> Iterator[Block]:
+    arrays: dict[str, ArrayStream], source: str, request: Request, account: ReadLog
+) -> Iterator[SampleBlock]:
     label_name = _label_array(arrays, source, request)
     labels = None if label_name is None else arrays.pop(label_name)
     ordered = _in_model_order(arrays, source, request, account)
@@ -181,7 +181,7 @@ def _blocks(
     step = samples_in_a_block(np.dtype(float).itemsize * request.elements)
     for start in range(0, count, step):
         taken = min(step, count - start)
-        yield Block(
+        yield SampleBlock(
             tuple(array.rows(taken, tensor.elements) for array, tensor in pairs),
             labels=list(labels.rows(taken, labels.size // count)) if labels else None,
         )
@@ -199,7 +199,7 @@ def _label_array(arrays: dict[str, ArrayStream], source: str, request: Request) 
 
 
 def _in_model_order(
-    arrays: dict[str, ArrayStream], source: str, request: Request, account: Account
+    arrays: dict[str, ArrayStream], source: str, request: Request, account: ReadLog
 ) -> list[ArrayStream]:
     tensors, role = request.tensors, request.role
     if len(arrays) != len(tensors):

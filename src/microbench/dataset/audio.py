@@ -5,13 +5,13 @@ from pathlib import Path
 
 import soundfile
 
-from microbench.dataset.reading import Account, Block, Request, axes_of
+from microbench.dataset.reading import ReadLog, Request, SampleBlock, axes_of
 from microbench.errors import MicrobenchError
-from microbench.files import name_of, open_binary
-from microbench.text import counted
+from microbench.support.files import name_of, open_binary
+from microbench.support.text import counted
 
 
-def read_audio(path: Path, request: Request, account: Account) -> Iterator[Block]:
+def read_audio(path: Path, request: Request, account: ReadLog) -> Iterator[SampleBlock]:
     try:
         with open_binary(path, "sound") as file, soundfile.SoundFile(file) as sound:
             yield from _windows(sound, path, request, account)
@@ -20,8 +20,8 @@ def read_audio(path: Path, request: Request, account: Account) -> Iterator[Block
 
 
 def _windows(
-    sound: soundfile.SoundFile, path: Path, request: Request, account: Account
-) -> Iterator[Block]:
+    sound: soundfile.SoundFile, path: Path, request: Request, account: ReadLog
+) -> Iterator[SampleBlock]:
     tensor = request.only_tensor(path)
     axes = axes_of(tensor.shape)
     channels = axes[1] if len(axes) == 2 else 1
@@ -57,4 +57,4 @@ def _windows(
         places = [f"from {number * length / sound.samplerate:g} s"] if count > 1 else None
         frames = sound.read(length, fill_value=0)
         mixed = frames if sound.channels == channels else frames.mean(axis=1)
-        yield Block((mixed.reshape(1, -1),), "audio", places)
+        yield SampleBlock((mixed.reshape(1, -1),), "audio", places)

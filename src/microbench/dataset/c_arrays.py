@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from microbench.dataset.raw import block_of, record_of
-from microbench.dataset.reading import Account, Block, Request
+from microbench.dataset.reading import ReadLog, Request, SampleBlock
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.files import read_bytes
 from microbench.model.c_source import live_code
 from microbench.model.graph import Array
-from microbench.text import counted, decode
+from microbench.support.files import read_bytes
+from microbench.support.text import counted, decode
 
 _MOST_BYTES = 64 << 20  # unlike other formats, it is read whole
 _LONGEST_DECLARATION = 400
@@ -61,8 +61,8 @@ class CArray:
 
 
 def read_c_array(
-    path: Path, request: Request, account: Account, chosen: str | None = None
-) -> Iterator[Block]:
+    path: Path, request: Request, account: ReadLog, chosen: str | None = None
+) -> Iterator[SampleBlock]:
     array = find_array(path, chosen, request.elements, request.wanted)
     values, own = array.values(path), {tensor.dtype for tensor in request.tensors}
     account.say(f"the C array {array.name}")
@@ -77,7 +77,7 @@ def read_c_array(
     else:
         rows = values.reshape(-1, request.elements)
         is_typed = array.dtype == "float64" or own == {array.dtype}
-        yield Block(request.split(rows), "typed" if is_typed else "text")
+        yield SampleBlock(request.split(rows), "typed" if is_typed else "text")
 
 
 def find_array(path: Path, chosen: str | None, multiple: int, wanted: str) -> CArray:

@@ -7,7 +7,7 @@ from typing import NoReturn
 import numpy as np
 
 from microbench.dataset.quantization import is_quantized, real_span, steps_of, stored_span
-from microbench.dataset.reading import Account, Meaning, Request, Span
+from microbench.dataset.reading import Meaning, ReadLog, Request, Span
 from microbench.dataset.scaling import PIXELS, scaled
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Array, Tensor
@@ -25,7 +25,7 @@ Locate = Callable[[int], str]
 
 class Conversion:
     def __init__(
-        self, tensor: Tensor, request: Request, account: Account, is_stored: bool = False
+        self, tensor: Tensor, request: Request, account: ReadLog, is_stored: bool = False
     ) -> None:
         """With `is_stored`, the numbers are known to be the integers that the tensor stores."""
         self._tensor, self._request, self._account = tensor, request, account

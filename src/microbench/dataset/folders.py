@@ -7,14 +7,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from microbench.dataset.formats import BY_SUFFIX, Format
-from microbench.dataset.reading import MAX_SAMPLES, Account
+from microbench.dataset.reading import MAX_SAMPLES, ReadLog
 from microbench.errors import MicrobenchError
-from microbench.text import counted
+from microbench.support.text import counted
 
 _NOT_SAMPLES = re.compile(r"(readme|notes|licen[cs]e|labels?|classes)(\..*)?", re.IGNORECASE)
 
 
-def files_in(folder: Path, others: Collection[Path], account: Account) -> list[str]:
+def files_in(folder: Path, others: Collection[Path], account: ReadLog) -> list[str]:
     """As paths from the folder, with 2.png before 10.png. `others` serve another purpose."""
 
     def refuse(error: OSError) -> None:

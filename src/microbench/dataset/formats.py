@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from microbench.errors import MicrobenchError
-from microbench.files import open_binary
-from microbench.text import decode
+from microbench.support.files import open_binary
+from microbench.support.text import decode
 
 Format = Literal["numpy", "image", "audio", "c", "table", "raw"]
 

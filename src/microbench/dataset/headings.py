@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from microbench.dataset.cells import Kind, kind_of
 from microbench.dataset.names import is_label_name, is_surely_label_name
-from microbench.dataset.reading import Account
-from microbench.dataset.rows import Row
+from microbench.dataset.reading import ReadLog
+from microbench.dataset.rows import TextRow
 
 MOST_TITLES = 3
 """Above a table of names, where they cannot be told from data by their looks."""
@@ -16,13 +16,13 @@ _FRACTION = re.compile(r"\d[.,]\d")
 _NUMBER_AS_A_WORD = re.compile(r"(^|\s)[-+]?\d")  # as in "about 5" or "5V", but not "x5"
 
 
-def is_numbering(row: Row) -> bool:
+def is_numbering(row: TextRow) -> bool:
     """pandas writes 0, 1, 2 and so on as the header of columns that have no names."""
     numbers = [cell for cell in row.cells if kind_of(cell) == "number"]
     return bool(numbers) and numbers == list(map(str, range(len(numbers))))
 
 
-def doubt_numbering(row: Row, file_name: str, is_header: bool, account: Account) -> None:
+def doubt_numbering(row: TextRow, file_name: str, is_header: bool, account: ReadLog) -> None:
     account.doubt(
         "header",
         f"Row {row.number} of {file_name} may be the header that pandas gives to columns with no "
@@ -31,14 +31,14 @@ def doubt_numbering(row: Row, file_name: str, is_header: bool, account: Account)
     )
 
 
-def doubtful_headers(*accounts: Account) -> str:
+def doubtful_headers(*accounts: ReadLog) -> str:
     """The likely cause of a count that is off, to end a message with. It may be empty."""
     doubts = filter(None, (account.doubts.get("header") for account in accounts))
     return "".join(f" ({doubt.partition('. To be sure')[0]})" for doubt in doubts)
 
 
 class Headings:
-    def __init__(self, rows: Sequence[Row], file_name: str, account: Account) -> None:
+    def __init__(self, rows: Sequence[TextRow], file_name: str, account: ReadLog) -> None:
         """At least one of the rows is no comment."""
         self._rows, self._file_name, self._account = rows, file_name, account
         self.kinds = self._usual_kinds()
@@ -62,7 +62,7 @@ class Headings:
                 break
         return start
 
-    def _is_heading(self, row: Row, later: Sequence[Row]) -> bool:
+    def _is_heading(self, row: TextRow, later: Sequence[TextRow]) -> bool:
         if self._names_its_labels(row):
             return True
         if "number" not in self.kinds:
@@ -84,7 +84,7 @@ class Headings:
             )
         return has_names or row.kinds == ("text",)
 
-    def _names_its_labels(self, row: Row) -> bool:
+    def _names_its_labels(self, row: TextRow) -> bool:
         # A class may be called "target", but then more rows than one usually have it.
         names = [
             cell
@@ -100,7 +100,7 @@ class Headings:
             )
         return bool(names)
 
-    def _numbers_its_columns(self, row: Row, later: Sequence[Row]) -> bool:
+    def _numbers_its_columns(self, row: TextRow, later: Sequence[TextRow]) -> bool:
         """A numbering that could well be a sample stays one, for the rows' count to settle."""
         if not is_numbering(row):
             return False
@@ -119,7 +119,7 @@ class Headings:
             doubt_numbering(row, self._file_name, True, self._account)
         return is_header
 
-    def _header_among(self, rows: Sequence[Row]) -> list[str]:
+    def _header_among(self, rows: Sequence[TextRow]) -> list[str]:
         """Titles may stand above it, and units below."""
         least = len(self.kinds) - self.kinds.count("empty")
         if least > 2 or any(not row.cells[0] for row in rows):

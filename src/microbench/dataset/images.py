@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from microbench.dataset.reading import Account, Block, Request, axes_of
+from microbench.dataset.reading import ReadLog, Request, SampleBlock, axes_of
 from microbench.errors import MicrobenchError
-from microbench.files import name_of
 from microbench.model.graph import Tensor
+from microbench.support.files import name_of
 
 # Pillow would hand some other formats to outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -26,7 +26,7 @@ class _Layout(NamedTuple):
     has_channels_first: bool = False
 
 
-def read_image(path: Path, request: Request, account: Account) -> Iterator[Block]:
+def read_image(path: Path, request: Request, account: ReadLog) -> Iterator[SampleBlock]:
     image, file_format = _decoded(path)
     layout = _layout(request.only_tensor(path), image)
     size = f"{image.width}x{image.height}"
@@ -61,7 +61,7 @@ def read_image(path: Path, request: Request, account: Account) -> Iterator[Block
     if layout.has_channels_first:
         account.say("channels first")
         pixels = pixels.transpose(2, 0, 1)
-    yield Block((pixels.reshape(1, -1),), "pixels")
+    yield SampleBlock((pixels.reshape(1, -1),), "pixels")
 
 
 def _decoded(path: Path) -> tuple[Image.Image, str | None]:

@@ -15,15 +15,15 @@ from microbench.dataset.formats import format_of
 from microbench.dataset.headings import MOST_TITLES, doubtful_headers
 from microbench.dataset.labels import LabelList
 from microbench.dataset.names import is_label_name, is_time_name
-from microbench.dataset.reading import Account, Label
-from microbench.dataset.rows import Row
+from microbench.dataset.reading import Label, ReadLog
+from microbench.dataset.rows import TextRow
 from microbench.dataset.samples import Read, locate_file
 from microbench.dataset.sheet import Sheet
 from microbench.dataset.tables import label_in
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike, name_of, open_text
 from microbench.model.graph import Array
-from microbench.text import counted
+from microbench.support.files import PathLike, name_of, open_text
+from microbench.support.text import counted
 
 LabelSource = PathLike | Array | Sequence[str] | Sequence[float]
 ClassSource = PathLike | Sequence[str]
@@ -32,7 +32,7 @@ Placed = Iterator[tuple[Label, str]]
 
 
 def read_labels(
-    source: LabelSource, inputs: Read, column: str | None, is_one_number: bool, account: Account
+    source: LabelSource, inputs: Read, column: str | None, is_one_number: bool, account: ReadLog
 ) -> LabelList:
     """One for each of the inputs. `is_one_number` says that the model's output is."""
     count, name = len(inputs.samples), "the labels"
@@ -71,7 +71,7 @@ def read_classes(source: ClassSource) -> tuple[str, ...]:
 
 
 def _from_file(
-    path: Path, chosen: str | None, inputs: Read, is_one_number: bool, account: Account
+    path: Path, chosen: str | None, inputs: Read, is_one_number: bool, account: ReadLog
 ) -> Placed:
     count, found = len(inputs.samples), format_of(path, "labels")
     if found == "table":
@@ -96,7 +96,7 @@ def _from_file(
         raise MicrobenchError(f"{path} is neither text nor arrays", "save labels as CSV or .npy")
 
 
-def _from_array(array: ArrayStream, name: str, count: int, account: Account) -> Placed:
+def _from_array(array: ArrayStream, name: str, count: int, account: ReadLog) -> Placed:
     is_one_row = count == 1 or array.shape == (1, count) or not array.shape
     rows = count if is_one_row and array.size else array.shape[0]
     account.say(str(array))
@@ -105,7 +105,7 @@ def _from_array(array: ArrayStream, name: str, count: int, account: Account) -> 
         yield (label.astype(str) if label.dtype.hasobject else label), f"{name}, label {number}"
 
 
-def _from_table(sheet: Sheet, chosen: str | None, inputs: Read, account: Account) -> Placed:
+def _from_table(sheet: Sheet, chosen: str | None, inputs: Read, account: ReadLog) -> Placed:
     name, count = name_of(sheet.path), len(inputs.samples)
     key = _file_column(sheet, inputs, account) if inputs.is_folder else None
     if inputs.is_folder and key is None:
@@ -153,7 +153,7 @@ def _label_columns(sheet: Sheet, chosen: str | None, key: int | None) -> list[in
     )
 
 
-def _without_titles(sheet: Sheet, column: int, count: int, account: Account) -> Iterator[Row]:
+def _without_titles(sheet: Sheet, column: int, count: int, account: ReadLog) -> Iterator[TextRow]:
     """Above names, a header looks like one more name. It is one too many, and is never repeated."""
     surplus = 0
     if not sheet.columns("number"):
@@ -167,7 +167,7 @@ def _without_titles(sheet: Sheet, column: int, count: int, account: Account) -> 
     return islice(sheet.rows(), surplus, None)
 
 
-def _check_ids(sheet: Sheet, inputs: Read, account: Account) -> None:
+def _check_ids(sheet: Sheet, inputs: Read, account: ReadLog) -> None:
     """Rows are not joined by their ids, since one table may have been numbered afresh."""
     own = sheet.identities()
     pairs = [(column, inputs.ids[name]) for name, column in own.items() if name in inputs.ids]
@@ -195,7 +195,7 @@ def _spellings(place: str) -> list[str]:
     return [str(path), str(path.with_suffix("")), path.name, path.stem]
 
 
-def _file_column(sheet: Sheet, inputs: Read, account: Account) -> int | None:
+def _file_column(sheet: Sheet, inputs: Read, account: ReadLog) -> int | None:
     if len(sheet.kinds) < 2 or not sheet.preview:
         return None
     known = _known_files(inputs)
@@ -241,8 +241,8 @@ def _as_path(cell: str, folder: str) -> str:
     return f"/{cell}".replace("\\", "/").rpartition(f"/{folder}/")[2].lstrip("./")
 
 
-def _by_file(sheet: Sheet, key: int, inputs: Read) -> Iterator[Row]:
-    rows: dict[str, Row] = {}
+def _by_file(sheet: Sheet, key: int, inputs: Read) -> Iterator[TextRow]:
+    rows: dict[str, TextRow] = {}
     paths = _paths_in(sheet, key, inputs.name, _known_files(inputs))
     for path, row in zip(paths, sheet.rows(), strict=True):
         earlier = rows.setdefault(path, row)
@@ -260,7 +260,7 @@ def _by_file(sheet: Sheet, key: int, inputs: Read) -> Iterator[Row]:
         yield found
 
 
-def _question_order(inputs: Read, account: Account) -> None:
+def _question_order(inputs: Read, account: ReadLog) -> None:
     first = ", ".join(inputs.samples.place(at) for at in range(min(len(inputs.samples), 3)))
     account.doubt(
         "order",

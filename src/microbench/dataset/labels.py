@@ -11,13 +11,13 @@ import numpy as np
 
 from microbench.dataset.cells import is_missing
 from microbench.dataset.quantization import real_values
-from microbench.dataset.reading import Account, Label, axes_of
+from microbench.dataset.reading import Label, ReadLog, axes_of
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError, nearest
-from microbench.files import digest_of, encodable
 from microbench.model.facts import KEEPS_VALUES
 from microbench.model.graph import Array, Model, Tensor
-from microbench.text import counted
+from microbench.support.files import digest_of, encodable
+from microbench.support.text import counted
 
 _MOST_NAMES = 100_000  # more than any model has classes, so such a column holds something else
 _NAMES_SHOWN = 12
@@ -99,7 +99,7 @@ class Labels:
 
 
 def interpret(
-    found: LabelList, model: Model, output: int | None, names: Sequence[str], account: Account
+    found: LabelList, model: Model, output: int | None, names: Sequence[str], account: ReadLog
 ) -> Labels:
     """`names` are the classes in the model's order, if the user gave them."""
     if found.problem:
@@ -143,7 +143,7 @@ def interpret(
     return Labels(position, tensor, kind, values, classes)
 
 
-def _scored_output(model: Model, chosen: int | None, account: Account) -> int:
+def _scored_output(model: Model, chosen: int | None, account: ReadLog) -> int:
     count = len(model.outputs)
     if not (chosen in range(count) if chosen is not None else count == 1):
         listed = ", ".join(f"{number} is {tensor}" for number, tensor in enumerate(model.outputs))
@@ -197,7 +197,7 @@ def _refuse_mixture(rows: Samples, names: Sequence[str]) -> None:
 
 
 def _classes(
-    found: LabelList, given: Sequence[str], count: int, account: Account
+    found: LabelList, given: Sequence[str], count: int, account: ReadLog
 ) -> tuple[str, ...]:
     if not given and not found.names:
         account.say(f"{count:,} classes, numbered from 0")
@@ -218,7 +218,7 @@ def _classes(
     return names
 
 
-def _question_first_class(values: Samples, count: int, account: Account) -> None:
+def _question_first_class(values: Samples, count: int, account: ReadLog) -> None:
     """A handful of samples, or those of one class, may well lack class 0."""
     used = {int(index) for block in values.blocks(0) for index in np.unique(block)}
     if 0 not in used and len(used) > 1 and len(values) > count:

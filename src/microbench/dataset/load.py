@@ -8,17 +8,17 @@ from pathlib import Path
 from microbench.dataset.headings import doubtful_headers
 from microbench.dataset.label_files import ClassSource, LabelSource, read_classes, read_labels
 from microbench.dataset.labels import Labels, interpret
-from microbench.dataset.reading import Account, Request, Resize, SampleSource, Span
+from microbench.dataset.reading import ReadLog, Request, Resize, SampleSource, Span
 from microbench.dataset.samples import Read, locate_file, read_samples
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError
-from microbench.files import encodable, name_of
 from microbench.model.graph import Model
-from microbench.text import counted, without_folders
+from microbench.support.files import encodable, name_of
+from microbench.support.text import counted, without_folders
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sources:
+class DataOptions:
     """The options that name data, or say how to read it."""
 
     input: SampleSource | None = None
@@ -45,7 +45,7 @@ class Dataset:
     """It is raw or already quantized, so a model with other tensors would misread it."""
 
 
-def load_dataset(sources: Sources, model: Model, needs_labels: bool = False) -> Dataset:
+def load_dataset(sources: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:
     asks_for_labels = needs_labels or any(
         each is not None
         for each in (sources.labels, sources.label_column, sources.label_output, sources.classes)
@@ -63,7 +63,7 @@ def load_dataset(sources: Sources, model: Model, needs_labels: bool = False) -> 
     doubts = [doubt for read in reads.values() for doubt in read.account.doubts.values()]
     labels = None
     if inputs and (asks_for_labels or inputs.labels.rows is not None):
-        account = Account()
+        account = ReadLog()
         try:
             labels = _labels(sources, model, inputs, account)
         except MicrobenchError as error:
@@ -86,7 +86,7 @@ def load_dataset(sources: Sources, model: Model, needs_labels: bool = False) -> 
     )
 
 
-def _inputs(sources: Sources, model: Model) -> Read | None:
+def _inputs(sources: DataOptions, model: Model) -> Read | None:
     if sources.input is None:
         return None
     files = _files([sources.labels, sources.classes, sources.expected])
@@ -102,7 +102,7 @@ def _inputs(sources: Sources, model: Model) -> Read | None:
     return read_samples(sources.input, request, files)
 
 
-def _expected(sources: Sources, model: Model) -> Read | None:
+def _expected(sources: DataOptions, model: Model) -> Read | None:
     if sources.expected is None:
         return None
     request = Request(tensors=model.outputs, role="output", stated_type=sources.expected_type)
@@ -124,13 +124,13 @@ def _files(sources: Sequence[object]) -> list[Path]:
     return [locate_file(each)[0] for each in sources if isinstance(each, str | os.PathLike)]
 
 
-def _labels_name_the_input(sources: Sources) -> bool:
+def _labels_name_the_input(sources: DataOptions) -> bool:
     files = _files([sources.labels, sources.input])
     is_same_file = len(files) == 2 and files[0] == files[1]
     return is_same_file and locate_file(str(sources.labels))[1] is None
 
 
-def _labels(sources: Sources, model: Model, inputs: Read, account: Account) -> Labels:
+def _labels(sources: DataOptions, model: Model, inputs: Read, account: ReadLog) -> Labels:
     found, count = inputs.labels, len(inputs.samples)
     if sources.labels is not None and not (
         _labels_name_the_input(sources) and found.rows is not None

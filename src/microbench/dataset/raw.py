@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from microbench.dataset.reading import Account, Block, Request
+from microbench.dataset.reading import ReadLog, Request, SampleBlock
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError
-from microbench.files import name_of, open_binary
-from microbench.text import counted
+from microbench.support.files import name_of, open_binary
+from microbench.support.text import counted
 
 _HEAD_BYTES = 4096
 _USUAL_SIZES = (1e-7, 1e7)
@@ -18,7 +18,7 @@ _SURE_COUNT = 4
 """So many random words all look like such floats about once in a thousand times."""
 
 
-def read_raw(path: Path, request: Request, account: Account) -> Iterator[Block]:
+def read_raw(path: Path, request: Request, account: ReadLog) -> Iterator[SampleBlock]:
     with open_binary(path, f"{request.role} data") as file:
         size = path.stat().st_size
         if request.stated_type is None:
@@ -29,7 +29,7 @@ def read_raw(path: Path, request: Request, account: Account) -> Iterator[Block]:
             yield block_of(data, record)
 
 
-def record_of(request: Request, size: int, path: Path, account: Account) -> np.dtype[np.void]:
+def record_of(request: Request, size: int, path: Path, account: ReadLog) -> np.dtype[np.void]:
     """The layout of one sample, if `size` bytes are whole samples."""
     types = [request.stated_type or tensor.dtype for tensor in request.tensors]
     pairs = enumerate(zip(types, request.tensors, strict=True))
@@ -47,12 +47,12 @@ def record_of(request: Request, size: int, path: Path, account: Account) -> np.d
     return record
 
 
-def block_of(data: bytes, record: np.dtype[np.void]) -> Block:
+def block_of(data: bytes, record: np.dtype[np.void]) -> SampleBlock:
     records = np.frombuffer(data, record)
-    return Block(tuple(records[name] for name in record.names or ()))
+    return SampleBlock(tuple(records[name] for name in record.names or ()))
 
 
-def _question_type(head: bytes, size: int, path: Path, request: Request, account: Account) -> None:
+def _question_type(head: bytes, size: int, path: Path, request: Request, account: ReadLog) -> None:
     """The usual mistake is a file of floats that was saved in another type than the model's."""
     own = {tensor.dtype for tensor in request.tensors}
     if len(own) != 1 or not request.elements:

@@ -10,8 +10,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.files import PathLike, encodable
 from microbench.model.graph import NUMPY_TYPES, Array, Tensor
+from microbench.support.files import PathLike, encodable
 
 MAX_SAMPLES = 1_000_000
 MAX_BYTES = 16 << 30
@@ -33,7 +33,7 @@ _MOST_STEPS = 10  # files of many kinds in one folder could add steps without en
 
 
 @dataclass
-class Account:
+class ReadLog:
     """How data was read, in the user's terms."""
 
     steps: dict[str, None] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Block:
+class SampleBlock:
     """Some samples, with their numbers as the source has them."""
 
     columns: tuple[Array, ...]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from microbench.dataset.cells import Kind, is_missing, kind_of
 from microbench.errors import MicrobenchError
-from microbench.files import open_text
+from microbench.support.files import open_text
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 """On a tie the earlier wins, since a comma may also be a decimal mark."""
@@ -22,7 +22,7 @@ _CELLS_SAMPLED = 100  # of each row
 _WITH_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     number: int
     """Its line in the file, from 1."""
     cells: list[str]
@@ -54,7 +54,7 @@ def first_lines(path: Path) -> list[str]:
     return lines
 
 
-def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[TextRow]:
     """The rows that hold anything."""
     if delimiter == " ":
         numbered: Iterable[tuple[int, list[str]]] = enumerate(map(str.split, lines), 1)
@@ -67,7 +67,7 @@ def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row
             while cells and not cells[-1]:
                 cells.pop()
             if cells and not cells[0].startswith("sep="):
-                yield Row(number, cells)
+                yield TextRow(number, cells)
     except csv.Error as error:
         raise MicrobenchError(
             f"{path} cannot be read as a table ({error})", "check its quotation marks"

@@ -13,12 +13,12 @@ from microbench.dataset.folders import files_in
 from microbench.dataset.formats import format_of
 from microbench.dataset.labels import LabelList
 from microbench.dataset.raw import read_raw
-from microbench.dataset.reading import Account, Block, Request, SampleSource
+from microbench.dataset.reading import ReadLog, Request, SampleBlock, SampleSource
 from microbench.dataset.store import Samples
 from microbench.dataset.tables import read_table
 from microbench.errors import MicrobenchError
-from microbench.files import BUNDLED_MODELS, PathLike, file_and_array, name_of
-from microbench.text import counted
+from microbench.support.files import BUNDLED_MODELS, PathLike, file_and_array, name_of
+from microbench.support.text import counted
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Read:
     samples: Samples
     name: str
     """Of the source, without its folders, since a result gets published."""
-    account: Account
+    account: ReadLog
     labels: LabelList
     """Those that came with the samples, if any did."""
     is_folder: bool
@@ -64,7 +64,7 @@ def bundled_data(name: str) -> Path | None:
 def _read(
     source: SampleSource, request: Request, others: Collection[Path], are_stored: list[bool]
 ) -> tuple[Read, list[Conversion]]:
-    account, samples, labels = Account(), Samples(request.tensors), LabelList()
+    account, samples, labels = ReadLog(), Samples(request.tensors), LabelList()
     if isinstance(source, str | os.PathLike):
         path, array = locate_file(source)
         name, is_folder = name_of(path), path.is_dir()
@@ -94,13 +94,13 @@ def _read(
     return Read(samples, name, account, labels, is_folder, ids), conversions
 
 
-def _locate(name: str, block: Block, first: int, number: int) -> str:
+def _locate(name: str, block: SampleBlock, first: int, number: int) -> str:
     return f"{name}, {block.places[number] if block.places else f'sample {first + number}'}"
 
 
 def _file_blocks(
-    path: Path, request: Request, account: Account, array: str | None = None
-) -> Iterator[Block]:
+    path: Path, request: Request, account: ReadLog, array: str | None = None
+) -> Iterator[SampleBlock]:
     found = format_of(path, f"{request.role} data", request.stated_type is not None)
     if array is not None and found not in ("c", "numpy"):
         raise MicrobenchError(f"{path} is neither an .npz nor a C file", f"leave out ':{array}'")
@@ -122,8 +122,8 @@ def _file_blocks(
 
 
 def _folder_blocks(
-    folder: Path, request: Request, account: Account, others: Collection[Path]
-) -> Iterator[Block]:
+    folder: Path, request: Request, account: ReadLog, others: Collection[Path]
+) -> Iterator[SampleBlock]:
     """A file's samples have its subfolder's name as their label, unless the file has labels."""
     names = files_in(folder, others, account)
     request.check_count(len(names), folder)

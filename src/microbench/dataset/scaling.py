@@ -3,7 +3,7 @@
 import numpy as np
 
 from microbench.dataset.quantization import is_quantized, real_span, stored_span
-from microbench.dataset.reading import Account, Meaning, Span
+from microbench.dataset.reading import Meaning, ReadLog, Span
 from microbench.model.graph import Array, Tensor
 
 PIXELS: Span = (0, 255)
@@ -14,7 +14,7 @@ _LOUDER_THAN_FLOATS = 16  # a tensor that reaches this far was not calibrated on
 
 
 def scaled(
-    rows: Array, meaning: Meaning, tensor: Tensor, chosen: Span | None, account: Account
+    rows: Array, meaning: Meaning, tensor: Tensor, chosen: Span | None, account: ReadLog
 ) -> Array:
     """Numbers that are not sound are pixels."""
     is_sound = meaning == "audio"
@@ -44,7 +44,7 @@ def _for_sound(tensor: Tensor) -> Span:
     return (low, high + 1) if np.dtype(tensor.dtype).itemsize <= 2 else _USUAL_FOR_SOUND[1]
 
 
-def _for_pixels(tensor: Tensor, account: Account) -> Span:
+def _for_pixels(tensor: Tensor, account: ReadLog) -> Span:
     if not is_quantized(tensor):
         is_float = np.dtype(tensor.dtype).kind not in "iu"
         return (0, 1) if is_float else (-128, 127) if tensor.dtype == "int8" else PIXELS

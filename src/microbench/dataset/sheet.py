@@ -9,18 +9,18 @@ from pathlib import Path
 from microbench.dataset.cells import Kind, Mark, kind_of, marks_for, number_in
 from microbench.dataset.headings import Headings, doubt_numbering, is_numbering
 from microbench.dataset.names import is_identity_name, is_time_name
-from microbench.dataset.reading import Account
-from microbench.dataset.rows import DELIMITERS, Row, delimiter_of, first_lines, split_rows
+from microbench.dataset.reading import ReadLog
+from microbench.dataset.rows import DELIMITERS, TextRow, delimiter_of, first_lines, split_rows
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.files import name_of, open_text
-from microbench.text import counted
+from microbench.support.files import name_of, open_text
+from microbench.support.text import counted
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _ANY_MARK = re.compile("[.,]")
 
 
 class Sheet:
-    def __init__(self, path: Path, account: Account, expects_one_number: bool = False) -> None:
+    def __init__(self, path: Path, account: ReadLog, expects_one_number: bool = False) -> None:
         """Where each row should hold one number, a comma in it may be a decimal mark."""
         self.path, self._account = path, account
         lines = first_lines(path)
@@ -49,7 +49,7 @@ class Sheet:
             + (f", from row {first}" if first > 1 else "")
         )
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TextRow]:
         """The rows of data. A header that is repeated, as in joined files, is passed over."""
         with open_text(self.path, "table") as file:
             for row in split_rows(file, self._delimiter, self.path):
@@ -82,7 +82,7 @@ class Sheet:
         if as_header:
             self._start = self.preview.pop(0).number + 1
 
-    def _uncounted_in(self, row: Row) -> int | None:
+    def _uncounted_in(self, row: TextRow) -> int | None:
         """In any language, a row of totals has figures but no number or time of its own."""
         for column in self._counters:
             cell = row.cell(column)
@@ -97,7 +97,7 @@ class Sheet:
 
     def name(self, column: int) -> str | None:
         """None if the table has no header."""
-        return Row(0, self._header).cell(column).lstrip("# ") if self._header else None
+        return TextRow(0, self._header).cell(column).lstrip("# ") if self._header else None
 
     def title(self, column: int) -> str:
         return f"column {column + 1}" + (f" ({name})" if (name := self.name(column)) else "")
@@ -131,7 +131,7 @@ class Sheet:
     def number(self, cell: str) -> float | None:
         return number_in(cell, self._mark)
 
-    def numbers(self, row: Row, columns: Sequence[int]) -> list[float]:
+    def numbers(self, row: TextRow, columns: Sequence[int]) -> list[float]:
         if len(row.cells) > self.width:
             raise MicrobenchError(
                 f"{self.path}, row {row.number} has {counted(len(row.cells), 'cell')}, and the "
@@ -147,7 +147,7 @@ class Sheet:
                 return numbers
         return [self._number_at(row, column) for column in columns]
 
-    def _number_at(self, row: Row, column: int) -> float:
+    def _number_at(self, row: TextRow, column: int) -> float:
         cell = row.cell(column)
         number = self.number(cell)
         if number is not None and math.isfinite(number):

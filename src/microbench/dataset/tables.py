@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from microbench.dataset.names import is_label_name, is_surely_label_name, is_time_name
-from microbench.dataset.reading import MAX_SAMPLES, Account, Block, Label, Request, axes_of
-from microbench.dataset.rows import Row
+from microbench.dataset.reading import MAX_SAMPLES, Label, ReadLog, Request, SampleBlock, axes_of
+from microbench.dataset.rows import TextRow
 from microbench.dataset.sheet import Sheet
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError
-from microbench.files import name_of, open_text
-from microbench.text import counted
+from microbench.support.files import name_of, open_text
+from microbench.support.text import counted
 
 _BYTES_FOR_A_CELL = 100  # as Python's text and number
 _MOST_LINES_OF_TITLES = 100  # they are looked for only in a table's preview
@@ -29,7 +29,7 @@ class _Columns:
         return _Columns([each for each in self.values if each != column], column)
 
 
-def read_table(path: Path, request: Request, account: Account) -> Iterator[Block]:
+def read_table(path: Path, request: Request, account: ReadLog) -> Iterator[SampleBlock]:
     sheet = Sheet(path, account, request.elements == 1 and request.label_column is None)
     columns = _choose_columns(sheet, request, account)
     height = request.elements // len(columns.values)
@@ -46,7 +46,7 @@ def read_table(path: Path, request: Request, account: Account) -> Iterator[Block
     step = samples_in_a_block(_BYTES_FOR_A_CELL * request.elements)
     while block := list(islice(samples, step)):
         numbers = np.array([sheet.numbers(row, columns.values) for rows in block for row in rows])
-        yield Block(
+        yield SampleBlock(
             request.split(numbers.reshape(len(block), -1)),
             "text",
             [f"row {rows[0].number}" for rows in block],
@@ -55,12 +55,12 @@ def read_table(path: Path, request: Request, account: Account) -> Iterator[Block
         )
 
 
-def label_in(sheet: Sheet, row: Row, column: int) -> Label:
+def label_in(sheet: Sheet, row: TextRow, column: int) -> Label:
     number = sheet.number(row.cell(column))
     return row.cell(column) if number is None else np.array([number])
 
 
-def _label(sheet: Sheet, rows: list[Row], column: int) -> Label:
+def _label(sheet: Sheet, rows: list[TextRow], column: int) -> Label:
     for row in rows[1:]:
         if row.cell(column) != rows[0].cell(column):
             raise MicrobenchError(
@@ -71,7 +71,7 @@ def _label(sheet: Sheet, rows: list[Row], column: int) -> Label:
     return label_in(sheet, rows[0], column)
 
 
-def _choose_columns(sheet: Sheet, request: Request, account: Account) -> _Columns:
+def _choose_columns(sheet: Sheet, request: Request, account: ReadLog) -> _Columns:
     values = [column for column in sheet.columns("number") if not sheet.is_identity(column)]
     found = _Columns(_in_model_order(sheet, values, request), None)
     if (label := _label_column(sheet, request)) is not None:
@@ -124,7 +124,7 @@ def _label_column(sheet: Sheet, request: Request) -> int | None:
 
 
 def _unnamed_label_column(
-    sheet: Sheet, values: list[int], request: Request, account: Account
+    sheet: Sheet, values: list[int], request: Request, account: ReadLog
 ) -> int:
     """The first or the last, if it alone holds whole numbers that do more than count the rows."""
 
@@ -175,7 +175,7 @@ def _refuse_if_too_long(path: Path, height: int, request: Request) -> None:
         request.check_count((lines - _MOST_LINES_OF_TITLES) // height, path)
 
 
-def _refuse_another_order(sheet: Sheet, columns: _Columns, account: Account) -> None:
+def _refuse_another_order(sheet: Sheet, columns: _Columns, account: ReadLog) -> None:
     names = [(sheet.name(column) or "").casefold() for column in columns.values]
     if other := account.file_unlike(sheet.path, tuple(sorted(names)), names):
         raise MicrobenchError(
@@ -184,7 +184,7 @@ def _refuse_another_order(sheet: Sheet, columns: _Columns, account: Account) -> 
         )
 
 
-def _describe(sheet: Sheet, columns: _Columns, height: int, account: Account) -> None:
+def _describe(sheet: Sheet, columns: _Columns, height: int, account: ReadLog) -> None:
     sheet.describe()
     if len(columns.values) > 1 and sheet.name(columns.values[0]):
         account.say(
@@ -199,7 +199,7 @@ def _describe(sheet: Sheet, columns: _Columns, height: int, account: Account) ->
         account.say(f"{', '.join(map(sheet.title, unused))} left out")
 
 
-def _grouped(sheet: Sheet, height: int, request: Request, width: int) -> Iterator[list[Row]]:
+def _grouped(sheet: Sheet, height: int, request: Request, width: int) -> Iterator[list[TextRow]]:
     """The rows of each sample, which never spans a blank line.
 
     Unless the rows are the tensor's own, a blank line must also end each sample.

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from microbench.errors import MicrobenchError
-from microbench.files import FIRMWARE, check_writable, write_atomically
 from microbench.image.build import HARNESS, PORTABLE_HARNESS, Target, model_facts_source
 from microbench.image.recipe import Recipe, Source
 from microbench.model import facts
 from microbench.model.graph import Model
+from microbench.support.files import FIRMWARE, check_writable, write_atomically
 
 MARK = "Written by `microbench export`, which replaces this file."
 """In each file's first line."""

@@ -13,7 +13,7 @@ from microbench.image.build import Target
 from microbench.image.recipe import Recipe
 from microbench.model.graph import Array, Model, Tensor, Tensors
 from microbench.results.schema import Run
-from microbench.templates import render_scaffold
+from microbench.support.templates import render_scaffold
 
 MARK = "Written by `microbench scaffold`. Delete this line to keep it from being replaced."
 

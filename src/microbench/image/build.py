@@ -12,12 +12,10 @@ from pathlib import Path
 
 import msgspec
 
-from microbench import cache, processes
 from microbench.board.catalogue import Board
 from microbench.board.cores import FloatAbi
 from microbench.board.entries import HANDLER_STACK
 from microbench.errors import DoesNotFitError
-from microbench.files import FIRMWARE, digest
 from microbench.image.compiler import Compiled, compile_source, first_error, run_build_tool
 from microbench.image.linkmap import Footprint, read_footprint
 from microbench.image.recipe import BuildError, Recipe, Source
@@ -25,6 +23,8 @@ from microbench.image.sections import NamedRam, named_ram, runtime_sections
 from microbench.image.toolchain import Toolchain
 from microbench.model import facts
 from microbench.model.graph import Model
+from microbench.support import cache, processes
+from microbench.support.files import FIRMWARE, digest
 
 HARNESS = FIRMWARE / "harness"
 PORTABLE_HARNESS = ("arena.c", "commands.c", "events.c", "step.c", "stopwatch.c", "wire.c")

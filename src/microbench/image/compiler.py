@@ -13,9 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from microbench import cache, processes
 from microbench.image.recipe import BuildError, Source
 from microbench.image.toolchain import Toolchain
+from microbench.support import cache, processes
 
 _CPP_ONLY = ("-fno-rtti", "-fno-threadsafe-statics")
 

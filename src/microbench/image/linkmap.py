@@ -17,7 +17,7 @@ _MEMBER = re.compile(r"([^/]*\.a)\((.*)\)$")
 _SOFT_FLOAT = re.compile(r"[sdh]f[23]?[sd]?i?\.o|[sd]f[23]|[sd]f[sd]i|[sd]i[sd]f|fp16")
 
 
-class Span(Struct, frozen=True, array_like=True):
+class AddressRange(Struct, frozen=True, array_like=True):
     address: int
     size: int
     part: FlashPart
@@ -28,13 +28,13 @@ class Footprint(Struct, frozen=True):
     flash_model: int
     static_ram: int
     flash_parts: dict[str, int]
-    code: tuple[Span, ...]
+    code: tuple[AddressRange, ...]
 
 
 def read_footprint(link_map: str, sections: list[ElfSection], recipe: Recipe) -> Footprint:
     """Divide the sections' bytes among the parts, by the files that the map says they came from."""
-    spans: dict[str, list[Span]] = {}
-    current: list[Span] = []
+    spans: dict[str, list[AddressRange]] = {}
+    current: list[AddressRange] = []
     for match in _SECTION.finditer(link_map, link_map.find("Linker script and memory map")):
         indent, name, address, size, origin = match.groups()
         if not indent:
@@ -42,7 +42,7 @@ def read_footprint(link_map: str, sections: list[ElfSection], recipe: Recipe) ->
         elif int(size, 16):
             is_model = any(fnmatchcase(name, pattern) for pattern in recipe.model_sections)
             part = "model" if is_model else _part(origin or "", recipe.kernel_pattern)
-            current.append(Span(int(address, 16), int(size, 16), part))
+            current.append(AddressRange(int(address, 16), int(size, 16), part))
 
     parts: Counter[str] = Counter()
     in_flash = [section for section in sections if section.is_in_flash]
@@ -62,13 +62,13 @@ def read_footprint(link_map: str, sections: list[ElfSection], recipe: Recipe) ->
     )
 
 
-def _tiled(spans: list[Span], total: int) -> list[Span]:
+def _tiled(spans: list[AddressRange], total: int) -> list[AddressRange]:
     """Stretch each span to the next. That covers padding, and strings that the linker merged."""
     spans = sorted(spans, key=lambda span: span.address)
     end = spans[0].address + total if spans else 0
     ends = [min(span.address, end) for span in spans[1:]] + [end]
     return [
-        Span(span.address, stop - span.address, span.part)
+        AddressRange(span.address, stop - span.address, span.part)
         for span, stop in zip(spans, ends, strict=False)
         if stop > span.address
     ]

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from microbench import processes
 from microbench.image.toolchain import Toolchain
+from microbench.support import processes
 
 _FUNCTION = re.compile(r"^([0-9a-f]{8}) (?:([0-9a-f]{8}) )?[TtWw] (.+)$", re.MULTILINE)
 _OPERATOR = re.compile(r"operator\s?(\(\)|\[\]|[<>]{1,2}=?|->)")

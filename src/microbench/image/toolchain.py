@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from microbench import cache, processes
+from microbench.support import cache, processes
 
 Libc = Literal["newlib-nano", "newlib"]
 

@@ -15,7 +15,7 @@ import msgspec
 from ai_edge_litert import schema_py_generated as schema
 
 from microbench.iree.packages import COMPILER, VERSIONS
-from microbench.iree.program import TENSOR_PREFIX, Program
+from microbench.iree.program import TENSOR_PREFIX, CompiledProgram
 from microbench.iree.targets import options_for
 from microbench.plugin import (
     Model,
@@ -32,13 +32,13 @@ _LONGEST_MESSAGE = 200
 _PYTHON = (sys.executable, "-P", "-m")
 
 
-def compile_model(model: Model, cpu: str) -> Program:
+def compile_model(model: Model, cpu: str) -> CompiledProgram:
     """Raises UnsupportedError."""
     _check(model)
     options = options_for(cpu)
     code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     stored = remembered(lambda: _compile(model, options), VERSIONS, model.sha256, options, *code)
-    program = msgspec.msgpack.decode(stored, type=Program)
+    program = msgspec.msgpack.decode(stored, type=CompiledProgram)
     sizes = [program.buffers[place.buffer].size for place in program.inputs]
     for tensors, theirs in ((model.inputs, sizes), (model.outputs, list(program.output_sizes))):
         if [tensor.size for tensor in tensors] != theirs:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul
 
-from microbench.iree.program import Command, Dispatch, Program, Store
+from microbench.iree.program import Command, CompiledProgram, Dispatch, Store
 from microbench.plugin import Model, Operator, Tensor
 
 _KEEPS_BYTES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
@@ -12,7 +12,7 @@ _MOVES_VALUES = (*_KEEPS_BYTES, "CONCATENATION", "PAD", "PADV2", "SLICE", "SPLIT
 
 
 @dataclass(frozen=True)
-class Step:
+class TimedKernel:
     command: Command
     operator: int | None
     """The first of the operators that are fused with it."""
@@ -21,14 +21,14 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class KernelSchedule:
     at_start: dict[int, Store]
     """The results that are only another view of an input."""
-    steps: tuple[Step, ...]
+    steps: tuple[TimedKernel, ...]
     fusions: tuple[tuple[int, ...], ...]
 
 
-def schedule(model: Model, program: Program) -> Schedule:
+def schedule(model: Model, program: CompiledProgram) -> KernelSchedule:
     graph, commands = model.main, program.inference
     producers = {tensor: each.index for each in graph.operators for tensor in each.outputs}
     parts = [
@@ -56,8 +56,8 @@ def schedule(model: Model, program: Program) -> Schedule:
     for step, command in enumerate(commands):
         # A fill or a copy prepares for the next kernel, or else finishes the last one's work.
         nearest = next(filter(None, [*parts[step:], *reversed(parts[:step])]), None)
-        steps.append(Step(command, first[min(nearest)] if nearest else None, shows[step]))
-    return Schedule(at_start, tuple(steps), fusions)
+        steps.append(TimedKernel(command, first[min(nearest)] if nearest else None, shows[step]))
+    return KernelSchedule(at_start, tuple(steps), fusions)
 
 
 def _doubtful(model: Model, last_step: dict[int, int], step: int) -> set[int]:

@@ -6,10 +6,10 @@ TENSOR_PREFIX = "microbench_tensor_"
 """Tensors are renamed to this and their index, so that a source location names just one."""
 
 
-class Buffer(Struct, frozen=True):
+class ProgramBuffer(Struct, frozen=True):
     size: int
     constants_offset: int | None = None
-    """Where it starts in `Program.constants`. None for a buffer in RAM."""
+    """Where it starts in `CompiledProgram.constants`. None for a buffer in RAM."""
 
 
 class Place(Struct, frozen=True):
@@ -57,10 +57,10 @@ class Copy(Struct, frozen=True, tag=True):
 Command = Dispatch | Fill | Copy
 
 
-class Program(Struct, frozen=True):
+class CompiledProgram(Struct, frozen=True):
     object_file: bytes
     constants: bytes
-    buffers: tuple[Buffer, ...]
+    buffers: tuple[ProgramBuffer, ...]
     inputs: tuple[Place, ...]
     outputs: tuple[Place, ...]
     output_sizes: tuple[int, ...]

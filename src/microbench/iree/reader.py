@@ -20,7 +20,7 @@ from microbench.iree.ir_values import (
     symbol,
 )
 from microbench.iree.kernels import Kernels
-from microbench.iree.program import Buffer, Command, Copy, Fill, Place, Program
+from microbench.iree.program import Command, CompiledProgram, Copy, Fill, Place, ProgramBuffer
 from microbench.iree.targets import ALIGNMENT
 
 # One core that runs the commands in order has no need of these.
@@ -45,20 +45,20 @@ class Host:
         self._values: dict[Value, Any] = {}
         self._globals: dict[str, Any] = {}
         self._commands: list[Command] = []
-        self._buffers: list[Buffer] = []
+        self._buffers: list[ProgramBuffer] = []
         self._constants = bytearray()
         self._sizes: dict[Value, int] = {}
         self._is_set_up = False
 
-    def program(self, module: Op, object_file: bytes) -> Program:
+    def program(self, module: Op, object_file: bytes) -> CompiledProgram:
         for initializer in inside(module, "util.initializer"):
             self._run(initializer.regions[0])
         setup, self._commands, self._is_set_up = self._commands, [], True
         main = next(each for each in inside(module, "util.func") if symbol(each) == "main")
         parameters = list(main.regions[0].blocks[0].arguments)
-        self._values |= {each: self._new_buffer(Buffer(0)) for each in parameters}
+        self._values |= {each: self._new_buffer(ProgramBuffer(0)) for each in parameters}
         results = self._run(main.regions[0])
-        return Program(
+        return CompiledProgram(
             object_file=object_file,
             constants=bytes(self._constants),
             buffers=tuple(self._buffers),
@@ -106,13 +106,13 @@ class Host:
                 source, offset, _ = self._known(op.operands)
                 return [True, source + offset]
             case "stream.resource.alloc" | "stream.resource.alloca":
-                return [self._new_buffer(Buffer(*self._known(op.operands[:1])))]
+                return [self._new_buffer(ProgramBuffer(*self._known(op.operands[:1])))]
             case "stream.resource.subview":
                 source, _, offset, _ = self._known(op.operands)
                 return [source + offset]
             case "stream.tensor.import":
                 place, size = self._known(op.operands)
-                self._buffers[place.buffer] = Buffer(size)
+                self._buffers[place.buffer] = ProgramBuffer(size)
                 return [place]
             case "stream.tensor.export":
                 place, self._sizes[op.results[0]] = self._known(op.operands)
@@ -154,18 +154,18 @@ class Host:
             raise UnreadableError("a value that is known only while it runs")
         return values
 
-    def _new_buffer(self, buffer: Buffer) -> Place:
+    def _new_buffer(self, buffer: ProgramBuffer) -> Place:
         self._buffers.append(buffer)
         return Place(len(self._buffers) - 1)
 
     def _new_constant(self, data: bytes) -> Place:
         self._constants += bytes(-len(self._constants) % ALIGNMENT)
-        place = self._new_buffer(Buffer(len(data), len(self._constants)))
+        place = self._new_buffer(ProgramBuffer(len(data), len(self._constants)))
         self._constants += data
         return place
 
 
-def read_program(folder: Path) -> Program:
+def read_program(folder: Path) -> CompiledProgram:
     """The folder holds the compiler's phases and its object file."""
     with ir.Context():
         formed, scheduled, translated = (

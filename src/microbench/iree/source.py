@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from microbench.iree.operators import Schedule
-from microbench.iree.program import Command, Copy, Dispatch, Fill, Place, Program, Store
+from microbench.iree.operators import KernelSchedule
+from microbench.iree.program import Command, CompiledProgram, Copy, Dispatch, Fill, Place, Store
 from microbench.iree.targets import ALIGNMENT
 
 
-def calls_source(program: Program, schedule: Schedule | None) -> str:
+def calls_source(program: CompiledProgram, schedule: KernelSchedule | None) -> str:
     """With a schedule it is an adapter. Without one it defines the functions of model.h."""
     writer = _Writer(program, "mb_model" if schedule else "model_data")
     setup = [line for command in program.setup for line in writer.command(command)]
@@ -46,7 +46,7 @@ def calls_source(program: Program, schedule: Schedule | None) -> str:
 
 
 class _Writer:
-    def __init__(self, program: Program, constants: str) -> None:
+    def __init__(self, program: CompiledProgram, constants: str) -> None:
         self._program, self._constants = program, constants
         self.calls: list[dict[str, object]] = []
         self.largest_gathered = 0
@@ -74,7 +74,7 @@ class _Writer:
                     }
                 )
 
-    def with_hooks(self, schedule: Schedule) -> Iterator[str]:
+    def with_hooks(self, schedule: KernelSchedule) -> Iterator[str]:
         yield from self._shown(schedule.at_start.items())
         for operator, steps in groupby(schedule.steps, lambda step: step.operator):
             is_open = False

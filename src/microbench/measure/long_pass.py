@@ -9,7 +9,7 @@ from microbench.check.scoring import scorer_for
 from microbench.check.suspects import Suspects
 from microbench.check.workload import SampleInferences, Workload
 from microbench.dataset.store import Samples
-from microbench.measure.passes import Pass, Performed, Script, run_pass
+from microbench.measure.passes import InferenceRecord, Pass, Script, run_pass
 from microbench.model import facts
 from microbench.results.schema import Accuracy
 from microbench.wire.session import Session
@@ -72,7 +72,7 @@ class _Tally:
         """A reset loses the model's state, which only the earlier samples can bring back."""
         return 0 if self._keeps_state else len(self._outputs)
 
-    def add(self, position: int, performed: Performed) -> None:
+    def add(self, position: int, performed: InferenceRecord) -> None:
         workload, outputs, invoke = self._workload, performed.outputs, performed.invoke
         if position < len(self._outputs):
             return
@@ -147,7 +147,7 @@ class _Review:
     def start(self) -> int:
         return 0
 
-    def add(self, position: int, performed: Performed) -> None:
+    def add(self, position: int, performed: InferenceRecord) -> None:
         assert performed.finding is not None
         self.judge(self.samples[position], performed.finding)
 

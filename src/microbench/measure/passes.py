@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from microbench import log
 from microbench.board.device import DeviceError
 from microbench.check.checker import Checker
 from microbench.check.evidence import Finding
 from microbench.check.workload import TIMED, Inference
 from microbench.model.graph import Array, Tensor, Tensors
+from microbench.support import log
 from microbench.wire.link import FaultError, NoAnswerError, RestartedError
-from microbench.wire.protocol import Fault, Hello, LogText, OperatorCall, Step, StepStatus
+from microbench.wire.protocol import Fault, Hello, LogText, OperatorCall, StepReply, StepStatus
 from microbench.wire.session import Events, LostEventsError, Session
 
 ATTEMPTS = 6
@@ -29,28 +29,28 @@ class StrayWrite:
     is_past_heap: bool
 
 
-Cause = Step | Fault | StrayWrite | NoAnswerError | RestartedError | Literal["no buffer"]
+Cause = StepReply | Fault | StrayWrite | NoAnswerError | RestartedError | Literal["no buffer"]
 
 
 @dataclass(frozen=True)
-class Failure:
+class PassFailure:
     phase: Phase
     cause: Cause
 
     @property
-    def step(self) -> Step | None:
+    def step(self) -> StepReply | None:
         """The device's record of the step, if it could send one."""
         if isinstance(self.cause, Fault):
             return self.cause.step
-        return self.cause if isinstance(self.cause, Step) else None
+        return self.cause if isinstance(self.cause, StepReply) else None
 
 
 @dataclass(frozen=True)
-class Performed:
+class InferenceRecord:
     """One inference that ran to its end."""
 
-    prepare: Step
-    invoke: Step
+    prepare: StepReply
+    invoke: StepReply
     outputs: Tensors = field(repr=False)
     calls: tuple[OperatorCall, ...]
     finding: Finding | None = field(repr=False)
@@ -65,10 +65,10 @@ class Performed:
 class Pass:
     hello: Hello
     arena_size: int
-    setup: Step | None
-    performed: tuple[Performed, ...]
+    setup: StepReply | None
+    performed: tuple[InferenceRecord, ...]
     log: tuple[LogText, ...]
-    failure: Failure | None
+    failure: PassFailure | None
     retries: int
 
     @property
@@ -80,7 +80,7 @@ class Pass:
         return not (self.failure or self.is_wrong or any(text.is_error for text in self.log))
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[StepReply]:
         inferences = [step for each in self.performed for step in (each.prepare, each.invoke)]
         return [self.setup, *inferences] if self.setup else inferences
 
@@ -91,7 +91,7 @@ class Sink(Protocol):
     def start(self) -> int:
         """The position from which an attempt should go on."""
 
-    def add(self, position: int, performed: Performed) -> None: ...
+    def add(self, position: int, performed: InferenceRecord) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Script:
 
 
 class _StepFailedError(Exception):
-    def __init__(self, cause: Step | StrayWrite | Literal["no buffer"]) -> None:
+    def __init__(self, cause: StepReply | StrayWrite | Literal["no buffer"]) -> None:
         self.cause = cause
 
 
@@ -134,7 +134,7 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
         else:
             is_mishap = False
         if not (is_mishap or isinstance(cause, LostEventsError)):
-            failure = None if cause is None else Failure(attempt.phase, cause)
+            failure = None if cause is None else PassFailure(attempt.phase, cause)
             performed, texts = tuple(attempt.performed), tuple(attempt.events.log)
             return Pass(
                 session.hello, arena_size, attempt.setup, performed, texts, failure, retries
@@ -147,7 +147,7 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
     )
 
 
-def _succeeded(step: Step) -> Step:
+def _succeeded(step: StepReply) -> StepReply:
     if (
         step.status != StepStatus.OK
         or step.overran_arena
@@ -164,8 +164,8 @@ class _Attempt:
         self._script = script
         self.phase: Phase = "set-up"
         self.events = Events()
-        self.setup: Step | None = None
-        self.performed: list[Performed] = []
+        self.setup: StepReply | None = None
+        self.performed: list[InferenceRecord] = []
         self.reached = 0
         """The position of the first inference that it did not finish."""
 
@@ -202,7 +202,7 @@ class _Attempt:
             if below_heap or above_heap:
                 raise _StepFailedError(StrayWrite(max(below_heap, above_heap), above_heap > 0))
 
-    def _perform(self, position: int, inference: Inference) -> Performed:
+    def _perform(self, position: int, inference: Inference) -> InferenceRecord:
         session, events, checker = self._session, self.events, self._script.checker
         self.phase = "input"
         prepare = _succeeded(session.prepare(events))
@@ -222,7 +222,7 @@ class _Attempt:
         outputs = tuple(map(self._read_output, range(len(self._script.outputs))))
         captures = {slot: bytes(data) for slot, data in events.captures.items()}
         finding = checker.assess(inference, captures, outputs) if checker else None
-        return Performed(prepare, invoke, outputs, tuple(events.calls), finding)
+        return InferenceRecord(prepare, invoke, outputs, tuple(events.calls), finding)
 
     def _read_output(self, index: int) -> Array:
         tensor = self._script.outputs[index]

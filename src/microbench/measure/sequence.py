@@ -11,7 +11,6 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from microbench import processes
 from microbench.board.device import Device, DeviceError, PhysicalDevice
 from microbench.board.qemu import Qemu
 from microbench.check.checker import checker_for
@@ -28,6 +27,7 @@ from microbench.measure.long_pass import (
 )
 from microbench.measure.passes import Pass, Script, run_pass
 from microbench.model import facts
+from microbench.support import processes
 from microbench.timing.plugin import NoPluginError, find_plugin, recording
 from microbench.wire.session import Firmware, Session
 

@@ -9,10 +9,10 @@ from typing import Any
 import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
-from microbench import cache
 from microbench.errors import UnsupportedError
 from microbench.model.flatbuffer import DAMAGE, circle_operator_names
 from microbench.model.graph import NUMPY_TYPES, Model
+from microbench.support import cache
 
 _SHARED_TYPES = NUMPY_TYPES | {"string", "resource", "variant", "int4"}
 _LAST_SHORT_CODE = 127

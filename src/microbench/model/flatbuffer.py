@@ -10,7 +10,6 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
-from microbench.files import ModelFormat
 from microbench.model.graph import (
     NUMPY_TYPES,
     Operator,
@@ -18,6 +17,7 @@ from microbench.model.graph import (
     Subgraph,
     Tensor,
 )
+from microbench.support.files import ModelFormat
 
 TFLITE_VERSION = 3
 """Of the schema. LiteRT refuses any other, such as the 0 that ONE's own tools write."""

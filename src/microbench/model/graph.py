@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microbench.files import ModelFormat
+from microbench.support.files import ModelFormat
 
 Array = NDArray[Any]
 Tensors = tuple[Array, ...]

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from microbench import host_worker
 from microbench.model.graph import Model
+from microbench.support import host_worker
 
 _ARENA_SIZE = 256 << 20
 

@@ -8,7 +8,10 @@ from pathlib import Path
 from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import MicrobenchError, nearest, unknown_name
-from microbench.files import (
+from microbench.model.c_source import arrays_in
+from microbench.model.flatbuffer import DAMAGE, TFLITE_VERSION, InvalidModelError, read_subgraphs
+from microbench.model.graph import Model
+from microbench.support.files import (
     BUNDLED_MODELS,
     MODEL_IDENTIFIERS,
     ModelFormat,
@@ -17,10 +20,7 @@ from microbench.files import (
     name_of,
     read_bytes,
 )
-from microbench.model.c_source import arrays_in
-from microbench.model.flatbuffer import DAMAGE, TFLITE_VERSION, InvalidModelError, read_subgraphs
-from microbench.model.graph import Model
-from microbench.text import decode
+from microbench.support.text import decode
 
 MAX_FILE_BYTES = 256 << 20
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from microbench import host_worker
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.model.circle import pack, unpack
 from microbench.model.flatbuffer import (
@@ -18,6 +17,7 @@ from microbench.model.flatbuffer import (
     read_subgraphs,
 )
 from microbench.model.graph import Model, Tensor
+from microbench.support import host_worker
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 """Each input's name, or "" where none was given, and its shape."""

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from microbench.errors import unknown_name
-from microbench.files import PathLike
+from microbench.support.files import PathLike
 
 if TYPE_CHECKING:
     from microbench.results.schema import Result

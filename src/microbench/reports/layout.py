@@ -10,7 +10,7 @@ from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 
 from microbench.reports.tables import Cell, Row, Table
-from microbench.text import printable
+from microbench.support.text import printable
 
 _GAP = 2
 _INDENT = 2

@@ -11,7 +11,7 @@ from microbench.results.pairing import why_not_comparable
 from microbench.results.schema import Run
 
 
-class Failure(NamedTuple):
+class GateFailure(NamedTuple):
     text: str
     is_regression: bool
     """False if it fails only because it could not be judged."""
@@ -22,37 +22,37 @@ class Gate:
     fail_above: Mapping[str, float]
     allows_model_change: bool
 
-    def failures(self, old: Run | None, new: Run | None, case: CaseDiff) -> list[Failure]:
-        found = [Failure(text, True) for text in _over_budget(new)]
+    def failures(self, old: Run | None, new: Run | None, case: CaseDiff) -> list[GateFailure]:
+        found = [GateFailure(text, True) for text in _over_budget(new)]
         if not self.fail_above:
             return found
         if old is None or new is None:
-            return found if new else [Failure(case.reason or "", False)]
+            return found if new else [GateFailure(case.reason or "", False)]
         if case.another_model and not self.allows_model_change and old.has_figures:
             reason = (
                 case.reason
                 if case.verdict == "not_comparable"
                 else f"{case.reason}, on another model"
             )
-            return [*found, Failure(f"{reason}; --allow-model-change would judge it", False)]
+            return [*found, GateFailure(f"{reason}; --allow-model-change would judge it", False)]
         found += self._in_status(old, new, case)
         worse: dict[str, str] = {}
         for change in (*case.changes, *case.further_changes):
             metric = metric_named(change.metric)
             if text := self._beyond(metric, change):
                 worse.setdefault(metric.gated_as or metric.key, text)  # one cause is told once
-        return found + [Failure(text, True) for text in worse.values()]
+        return found + [GateFailure(text, True) for text in worse.values()]
 
-    def _in_status(self, old: Run, new: Run, case: CaseDiff) -> Iterator[Failure]:
+    def _in_status(self, old: Run, new: Run, case: CaseDiff) -> Iterator[GateFailure]:
         # A suite can expect a status of a case that it names. It cannot excuse that case's figures.
         # The matrix expects every failure, and its gate is there to catch the new ones.
         is_expected = new.expected and not new.probe and old.model.name == new.model.name
         if case.verdict == "broke" and not is_expected:
-            yield Failure(case.reason or "", new.status != "error")
+            yield GateFailure(case.reason or "", new.status != "error")
         elif old.has_figures and new.has_figures and not case.changes and case.verdict != "fixed":
-            yield Failure(f"not comparable: {why_not_comparable(old, new)}", False)
+            yield GateFailure(f"not comparable: {why_not_comparable(old, new)}", False)
         elif old.status == new.status == "unverified" and not is_expected:
-            yield Failure(case.reason or "", False)
+            yield GateFailure(case.reason or "", False)
 
     def _beyond(self, metric: Metric, change: Change) -> str | None:
         limit, name = self.fail_above.get(metric.gated_as or metric.key), metric.name

@@ -23,7 +23,7 @@ class Kernel(NamedTuple):
         return f"{self.op} {self.dtype}"
 
 
-class Column(NamedTuple):
+class MatrixColumn(NamedTuple):
     runtime: str
     version: str | None
     board: str
@@ -51,8 +51,8 @@ def kernel_of(run: Run) -> Kernel:
     return Kernel(probe_of(run).op, probe_of(run).dtype)
 
 
-def column_of(run: Run) -> Column:
-    return Column(run.runtime.name, run.runtime.version, run.board.name)
+def column_of(run: Run) -> MatrixColumn:
+    return MatrixColumn(run.runtime.name, run.runtime.version, run.board.name)
 
 
 def is_fault(run: Run) -> bool:
@@ -73,9 +73,9 @@ def rate(run: Run) -> float | None:
 
 @dataclass(frozen=True)
 class Matrix:
-    cells: dict[Kernel, dict[Column, list[Run]]]
+    cells: dict[Kernel, dict[MatrixColumn, list[Run]]]
     """A column that did not run a kernel has no entry in that row."""
-    labels: dict[Column, str]
+    labels: dict[MatrixColumn, str]
     warnings: dict[tuple[str | None, ...], list[str]]
     """By the names of the model, runtime and board."""
 
@@ -83,7 +83,7 @@ class Matrix:
     def of(cls, result: Result) -> "Matrix":
         """Where merged results hold one case twice, the later counts."""
         latest = {(run.model.name, column_of(run)): run for run in result.runs}
-        cells: dict[Kernel, dict[Column, list[Run]]] = {}
+        cells: dict[Kernel, dict[MatrixColumn, list[Run]]] = {}
         for (_, column), run in latest.items():
             cells.setdefault(kernel_of(run), {}).setdefault(column, []).append(run)
         columns = list(dict.fromkeys(column for _, column in latest))
@@ -96,10 +96,10 @@ class Matrix:
     def warnings_of(self, run: Run) -> list[str]:
         return self.warnings.get((run.model.name, run.runtime.name, run.board.name), [])
 
-    def runs_of(self, column: Column) -> list[Run]:
+    def runs_of(self, column: MatrixColumn) -> list[Run]:
         return [run for row in self.cells.values() for run in row.get(column, ())]
 
-    def timed(self, kernel: Kernel) -> dict[Column, Run]:
+    def timed(self, kernel: Kernel) -> dict[MatrixColumn, Run]:
         row = self.cells[kernel]
         return {column: run for column, runs in row.items() for run in runs if rate(run)}
 
@@ -121,7 +121,7 @@ class Matrix:
         return sorted(found, key=lambda gap: -gap.ratio)
 
 
-def _label(column: Column, columns: Sequence[Column]) -> str:
+def _label(column: MatrixColumn, columns: Sequence[MatrixColumn]) -> str:
     """The runtime's name, and as much more as tells it from its namesakes."""
     namesakes = [other for other in columns if other.runtime == column.runtime]
     label = column.runtime

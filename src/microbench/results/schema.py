@@ -32,6 +32,9 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     sha256: str
     macs: int | None = None
     """Multiply-accumulates in the graph, with each operator counted once."""
+    inputs: tuple[str, ...] = ()
+    """Types and shapes, such as int8[1,49,10,1]. Results of earlier releases have none."""
+    outputs: tuple[str, ...] = ()
 
 
 class BoardInfo(Struct, frozen=True, kw_only=True):
@@ -63,6 +66,8 @@ class BuildInfo(Struct, frozen=True, kw_only=True):
     """What most of its objects were optimised for: "speed", "size" or "debugging"."""
     libraries: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each archive, and of a user's own sources, by file name."""
+    logs: bool | None = None
+    """Whether it holds the text of its error messages."""
 
 
 class RuntimeInfo(Struct, frozen=True, kw_only=True):
@@ -364,6 +369,11 @@ class ResultWarning(Struct, frozen=True, kw_only=True):
     """Set when it concerns one runtime alone."""
     model_sha256: str | None = None
     """Tells `model` from another file of the same name."""
+    facts: dict[str, str] = field(default_factory=dict)
+    """The values that the message was made from, by name."""
+
+    def __hash__(self) -> int:
+        return hash((self.code, self.message, self.model, self.board, self.runtime))
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from microbench.errors import MicrobenchError
-from microbench.files import PathLike, read_bytes, write_atomically
 from microbench.results.schema import SCHEMA, Result
-from microbench.text import decode
+from microbench.support.files import PathLike, read_bytes, write_atomically
+from microbench.support.text import decode
 
 _MAX_BYTES = 1 << 30
 _MAKE_ONE = "make one with `microbench compare MODEL --format json --output FILE`"

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from microbench import host_worker
 from microbench.check.reference import NAME, Evaluator, outputs_of, reference_for
-from microbench.files import write_atomically
+from microbench.matrix.family import MatrixCase
 from microbench.model.graph import Model, Tensors
-from microbench.probes.family import ProbeCase
 from microbench.results.matrix import is_fault, probe_of
 from microbench.results.schema import Result, Run
+from microbench.support import host_worker
+from microbench.support.files import write_atomically
 
 _HOST_SECONDS = 60
 
 
-def save_failures(result: Result, cases: Sequence[ProbeCase], folder: Path) -> int:
+def save_failures(result: Result, cases: Sequence[MatrixCase], folder: Path) -> int:
     """Makes a folder for each case, and returns how many."""
     failing = defaultdict(list)
     for run in filter(is_fault, result.runs):
@@ -51,7 +51,7 @@ def _as_npz(role: str, samples: Sequence[Tensors]) -> bytes:
     return file.getvalue()
 
 
-def _account(case: ProbeCase, model: Model, runs: Sequence[Run]) -> str:
+def _account(case: MatrixCase, model: Model, runs: Sequence[Run]) -> str:
     operator = model.main.operators[0]
     lines = [
         case.name,

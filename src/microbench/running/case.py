@@ -8,9 +8,8 @@ from typing import NoReturn
 
 from microbench.board.catalogue import Board
 from microbench.board.device import Device
-from microbench.check.workload import Given, Workload
+from microbench.check.workload import InputSettings, Workload
 from microbench.errors import DoesNotFitError, UnsupportedError
-from microbench.files import digest
 from microbench.image.build import Image, build_image
 from microbench.image.recipe import Recipe
 from microbench.image.toolchain import Toolchain
@@ -20,6 +19,7 @@ from microbench.model.graph import Model
 from microbench.results.schema import RuntimeInfo
 from microbench.running.options import Options
 from microbench.runtimes.protocol import Runtime
+from microbench.support.files import digest
 from microbench.version import __version__
 from microbench.wire.session import Firmware
 
@@ -42,7 +42,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class RuntimeOnBoard:
     """A runtime on a board, as a column of the table."""
 
     info: RuntimeInfo
@@ -53,11 +53,11 @@ class Entrant:
     """Nobody asked for this runtime, so `unsupported` fails nothing."""
 
     @classmethod
-    def of(cls, runtime: Runtime, is_unasked: bool = False) -> "Entrant":
+    def of(cls, runtime: Runtime, is_unasked: bool = False) -> "RuntimeOnBoard":
         return cls(runtime.info, partial(_recipe, runtime), partial(_build, runtime), is_unasked)
 
     @classmethod
-    def refusing(cls, info: RuntimeInfo, error: Exception) -> "Entrant":
+    def refusing(cls, info: RuntimeInfo, error: Exception) -> "RuntimeOnBoard":
         def refuse(*arguments: object) -> NoReturn:
             raise error
 
@@ -68,12 +68,12 @@ class Entrant:
 class Case:
     model: Model
     board: Board
-    entrant: Entrant
+    runtime: RuntimeOnBoard
     options: Options
 
     @property
     def label(self) -> str:
-        return f"{self.model.name}: {self.entrant.info.name}, {self.board.name}"
+        return f"{self.model.name}: {self.runtime.info.name}, {self.board.name}"
 
 
 def _recipe(runtime: Runtime, model: Model) -> Recipe:
@@ -102,12 +102,12 @@ def _build(runtime: Runtime, model: Model, recipe: Recipe) -> Program:
     return Program(recipe, firmware(plain), firmware(traced) if traced else None, images)
 
 
-def fingerprint(case: Case, program: Program, given: Given) -> str | None:
+def fingerprint(case: Case, program: Program, given: InputSettings) -> str | None:
     """A digest of all that could change the case's outcome, if all of that is known."""
     if program.images is None:
         return None
     images = [image.checksum for image in (program.images.plain, program.images.traced) if image]
-    names = (case.model.name, case.model.sha256, case.board.name, case.entrant.info)
+    names = (case.model.name, case.model.sha256, case.board.name, case.runtime.info)
     settings = (case.options.without_data, case.board.chip)
     return digest(__version__, images, names, settings, given.data_digest)[:32]
 

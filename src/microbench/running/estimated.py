@@ -20,9 +20,9 @@ from microbench.running.remote import measure_through
 from microbench.timing import execution
 from microbench.timing.cycles import PARTS, Costs
 from microbench.timing.disassembly import disassemble
-from microbench.timing.evidence import Evidence, evidence_for
 from microbench.timing.memory import memory_of
 from microbench.timing.pipelines import pipeline_for
+from microbench.timing.track_record import TrackRecord, track_record_for
 from microbench.wire.protocol import OperatorCall, OperatorId
 
 _MOST_UNACCOUNTED = 0.01
@@ -65,7 +65,7 @@ def with_estimate(
     pipeline = pipeline_for(board.core, board.chip.entry.multiply_cycles if board.chip else 1)
     costs = Costs(disassemble(toolchain, image.path), pipeline, memory)
     parts = [costs.parts(segment) for segment in segments]
-    evidence, total = evidence_for(board.core, board.chip), _rounded(_summed(parts))
+    evidence, total = track_record_for(board.core, board.chip), _rounded(_summed(parts))
     cycles = sum(total.values())
     low, high = evidence.range_around(cycles)
     cache = memory.weights and memory.weights.cache
@@ -108,7 +108,7 @@ def _operators(
     calls: Sequence[OperatorCall],
     segments: Sequence[execution.Segment],
     parts: Sequence[Parts],
-    evidence: Evidence,
+    evidence: TrackRecord,
 ) -> tuple[OperatorResult, ...]:
     """Each operator's own instructions, at the cost that they had in its segments."""
     instructions: Counter[OperatorId] = Counter()

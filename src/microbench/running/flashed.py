@@ -12,9 +12,9 @@ from microbench.errors import MicrobenchError, UnsupportedError
 from microbench.image.recipe import Recipe
 from microbench.model.graph import Model
 from microbench.results.schema import RuntimeInfo
-from microbench.running.case import Entrant, Program
+from microbench.running.case import Program, RuntimeOnBoard
 from microbench.running.options import Options
-from microbench.running.plan import Column, Plan
+from microbench.running.plan import Plan, PlanColumn
 from microbench.runtimes import custom
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.protocol import Plugin
@@ -48,12 +48,12 @@ def plan_flashed(
             ).hello
         if name and hello.adapter != adapter:
             raise stale_image(hello)
-        entrant = _entrant(name or hello.adapter, hello)
+        on_board = _on_board(name or hello.adapter, hello)
     except DeviceError as error:
         info = RuntimeInfo(name=name or adapter, adapter=adapter, version=None)
-        entrant = Entrant.refusing(info, error)
-    columns = (Column(board, entrant),)
-    raised = _plugin_of(entrant.info.adapter).warnings
+        on_board = RuntimeOnBoard.refusing(info, error)
+    columns = (PlanColumn(board, on_board),)
+    raised = _plugin_of(on_board.info.adapter).warnings
     return Plan([lambda: models[0]], columns, {board.name: device}, lambda *names: options, raised)
 
 
@@ -61,7 +61,7 @@ def _plugin_of(adapter: str) -> Plugin:
     return installed().plugins.get(adapter, custom.PLUGIN)
 
 
-def _entrant(name: str, hello: Hello) -> Entrant:
+def _on_board(name: str, hello: Hello) -> RuntimeOnBoard:
     plugin = _plugin_of(hello.adapter)
 
     def recipe(model: Model) -> Recipe:
@@ -78,4 +78,4 @@ def _entrant(name: str, hello: Hello) -> Entrant:
 
     # What the user's compiler made of it is not ours to describe.
     info = RuntimeInfo(name=name, adapter=hello.adapter, version=None, kind=plugin.kind)
-    return Entrant(info, recipe, program)
+    return RuntimeOnBoard(info, recipe, program)

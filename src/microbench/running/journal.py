@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from microbench.errors import MicrobenchError, os_errors_as
-from microbench.log import logger
 from microbench.results.schema import Result
 from microbench.results.store import load
 from microbench.results.warnings import concerns
 from microbench.running.outcome import Outcome
+from microbench.support.log import logger
 
 
 class Journal:

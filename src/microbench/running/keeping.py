@@ -6,10 +6,10 @@ from pathlib import Path
 
 from microbench.board.device import Device
 from microbench.board.qemu import Qemu
-from microbench.files import write_atomically
 from microbench.image.recipe import BuildError, Recipe
 from microbench.measure.sequence import Measurement
 from microbench.running.case import Case, Program
+from microbench.support.files import write_atomically
 
 
 def file_stem(*names: str) -> str:
@@ -22,7 +22,7 @@ class Keeper:
 
     def __init__(self, folder: Path | None, case: Case) -> None:
         model = f"{Path(case.model.name).stem[:80]}-{case.model.sha256[:8]}"
-        self._folder = folder and folder / file_stem(model, case.board.name, case.entrant.info.name)
+        self._folder = folder and folder / file_stem(model, case.board.name, case.runtime.info.name)
 
     def keep_sources(self, recipe: Recipe) -> None:
         for source in (*recipe.sources, *recipe.generated_headers):

@@ -7,13 +7,13 @@ from dataclasses import replace
 from msgspec import structs
 
 from microbench.board.catalogue import Board
-from microbench.quantities import duration_text
 from microbench.results import warnings
 from microbench.results.durations import slowest_duration
 from microbench.results.metrics import ACCURACY, DURATION, FLASH, RAM, TIME
 from microbench.results.schema import Limit, Result, Run
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
+from microbench.support.quantities import duration_text
 
 
 def held_to_limits(board: Board, options: Options, outcome: Outcome) -> Outcome:

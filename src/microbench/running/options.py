@@ -10,20 +10,20 @@ from typing import Any
 
 from microbench.board.catalogue import Board
 from microbench.check.bounds import Tolerance
-from microbench.check.workload import Given, check_feedable
-from microbench.dataset.load import Dataset, Sources, load_dataset
+from microbench.check.workload import InputSettings, check_feedable
+from microbench.dataset.load import DataOptions, Dataset, load_dataset
 from microbench.dataset.reading import parse_resize, parse_span, parse_type
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Model
 from microbench.model.shapes import Shapes, parse_shapes, with_shapes
-from microbench.quantities import Duration, as_frequency, as_size, as_time
+from microbench.support.quantities import Duration, as_frequency, as_size, as_time
 
 _RUNS_ON_HARDWARE = 10
 _SLOWEST_CLOCK_HZ = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Sources):
+class Options(DataOptions):
     shape: Shapes = ()
     seed: int = 0
     atol: float | None = None
@@ -95,7 +95,7 @@ class Options(Sources):
     def model_for(self, model: Model) -> Model:
         return with_shapes(model, self.shape)
 
-    def given_for(self, model: Model) -> Given:
+    def given_for(self, model: Model) -> InputSettings:
         """Read the data as this model's tensors."""
         check_feedable(model)
         if model.sha256 not in self._datasets:
@@ -106,13 +106,13 @@ class Options(Sources):
                 "The labels are real values, which give an error and no accuracy",
                 "leave out --min-accuracy, or name the labels' --classes",
             )
-        return Given(self.seed, data, Tolerance.chosen(self.atol, self.rtol))
+        return InputSettings(self.seed, data, Tolerance.chosen(self.atol, self.rtol))
 
     @property
     def data_key(self) -> tuple[object, ...]:
         """Equal for options that read the same data alike. An array is known by its identity."""
         values = (
-            getattr(self, each.name) for each in fields(Sources) if each.name != "input_range"
+            getattr(self, each.name) for each in fields(DataOptions) if each.name != "input_range"
         )
         named = (each if isinstance(each, str | int | PurePath) else id(each) for each in values)
         return (*named, self.input_range, self.shape, self.min_accuracy is None)
@@ -120,7 +120,7 @@ class Options(Sources):
     @property
     def without_data(self) -> dict[str, object]:
         """The options by name, except those that the model and the data themselves show."""
-        shown = {"shape", *(each.name for each in fields(Sources))}
+        shown = {"shape", *(each.name for each in fields(DataOptions))}
         names = (each.name for each in fields(self) if each.init and each.name not in shown)
         return {name: getattr(self, name) for name in names}
 

@@ -15,11 +15,11 @@ from microbench.model.graph import Model, Tensors
 from microbench.model.trouble import cures_for
 from microbench.results.schema import BoardInfo, ModelInfo, ResultWarning, Run, Status, Time
 from microbench.running.case import Case, Program
-from microbench.running.cautions import run_warnings
 from microbench.running.check_summary import summarise_check
 from microbench.running.figures import figures, unit_of
-from microbench.running.status import diagnose, log_lines
-from microbench.text import without_folders
+from microbench.running.run_warnings import run_warnings
+from microbench.running.status import log_lines, status_and_reason
+from microbench.support.text import without_folders
 from microbench.wire.protocol import Counter
 
 MEASURED_INSTEAD = "a board's cycles are measured instead"
@@ -56,8 +56,8 @@ def refused(case: Case, error: MicrobenchError) -> Outcome:
 
 
 def conclude(case: Case, program: Program, workload: Workload, measured: Measurement) -> Outcome:
-    check = summarise_check(workload, measured, case.entrant.info.name)
-    status, reason = diagnose(case, program, workload, measured)
+    check = summarise_check(workload, measured, case.runtime.info.name)
+    status, reason = status_and_reason(case, program, workload, measured)
     run = _bare_run(case, status, reason)
     if not measured.passes:
         return Outcome(replace(run, check=check))
@@ -87,7 +87,13 @@ def conclude(case: Case, program: Program, workload: Workload, measured: Measure
 
 
 def model_info(model: Model) -> ModelInfo:
-    return ModelInfo(name=model.name, sha256=model.sha256, macs=facts.total_macs(model))
+    return ModelInfo(
+        name=model.name,
+        sha256=model.sha256,
+        macs=facts.total_macs(model),
+        inputs=tuple(map(str, model.inputs)),
+        outputs=tuple(map(str, model.outputs)),
+    )
 
 
 def _bare_run(case: Case, status: Status, reason: str | None) -> Run:
@@ -99,7 +105,7 @@ def _bare_run(case: Case, status: Status, reason: str | None) -> Run:
     return Run(
         model=model_info(case.model),
         board=BoardInfo(name=board.name, core=board.core.name, emulator=emulator, chip=chip),
-        runtime=case.entrant.info,
+        runtime=case.runtime.info,
         status=status,
         reason=reason,
         time=Time(unit=unit_of(case)),

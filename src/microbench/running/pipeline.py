@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
-from microbench import log
 from microbench.board.device import Device, DeviceError
-from microbench.check.workload import Given, Workload, plan_workload
+from microbench.check.workload import InputSettings, Workload, plan_workload
 from microbench.errors import DoesNotFitError, UnsupportedError
 from microbench.image.recipe import BuildError
 from microbench.measure.long_pass import SampleProgress
@@ -23,6 +22,7 @@ from microbench.running.limits import held_to_limits
 from microbench.running.outcome import Outcome, conclude, refused
 from microbench.running.profiled import Profiler
 from microbench.running.remote import measure_through
+from microbench.support import log
 
 Value = TypeVar("Value")
 
@@ -34,7 +34,7 @@ class Workloads:
         self._lock = threading.Lock()
         self._made: dict[object, Any] = {}
 
-    def given(self, case: Case) -> Given:
+    def given(self, case: Case) -> InputSettings:
         options = case.options
         key = (case.model.sha256, options.data_key, options.seed, options.atol, options.rtol)
         return self._once(key, lambda: options.given_for(case.model))
@@ -65,9 +65,9 @@ def run_case(
     keeper = Keeper(keep, case)
     try:
         with log.timed(f"{case.label}: build"):
-            recipe = case.entrant.recipe(case.model)
+            recipe = case.runtime.recipe(case.model)
             keeper.keep_sources(recipe)
-            program = case.entrant.program(case.model, recipe)
+            program = case.runtime.program(case.model, recipe)
     except (UnsupportedError, DoesNotFitError, BuildError, DeviceError) as error:
         keeper.keep_failure(error)
         return refused(case, error)

@@ -14,7 +14,7 @@ from microbench.model.graph import Model
 from microbench.results import warnings
 from microbench.results.fairness import audit
 from microbench.results.schema import Result, ResultWarning, Run
-from microbench.running.case import Case, Entrant
+from microbench.running.case import Case, RuntimeOnBoard
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome, model_info
 from microbench.runtimes.protocol import Runtime
@@ -25,11 +25,11 @@ OptionsFor = Callable[[str, str, str], Options]
 
 
 @dataclass(frozen=True)
-class Column:
+class PlanColumn:
     """A runtime on a board. Every model runs in every column, unless its format is not read."""
 
     board: Board
-    entrant: Entrant
+    runtime: RuntimeOnBoard
     formats: tuple[str, ...] | None = None
     """None for a runtime that was named, which gets a row even where it must refuse."""
 
@@ -38,7 +38,7 @@ class Column:
 class Plan:
     models: Sequence[Callable[[], Model]]
     """Each is loaded when its turn comes, so that memory does not grow with a suite."""
-    columns: tuple[Column, ...]
+    columns: tuple[PlanColumn, ...]
     devices: Mapping[str, Device]
     """By the board's name."""
     options_for: OptionsFor
@@ -46,14 +46,14 @@ class Plan:
     expects: Callable[[Run], bool] = lambda run: False
     """Whether a run's status, though not `ok`, should fail nothing."""
 
-    def case(self, model: Model, column: Column) -> Case | ResultWarning:
+    def case(self, model: Model, column: PlanColumn) -> Case | ResultWarning:
         """The case, or the warning that says why there is none."""
-        name = column.entrant.info.name
+        name = column.runtime.info.name
         if column.formats and model.format not in column.formats:
             skipped = warnings.format_(name, model.format, column.formats[0])
             return warnings.about_model(skipped, model_info(model))
         options = self.options_for(model.name, name, column.board.name)
-        return Case(options.model_for(model), column.board, column.entrant, options)
+        return Case(options.model_for(model), column.board, column.runtime, options)
 
 
 def plan_columns(
@@ -82,13 +82,13 @@ def _about_board(board: Board) -> Iterator[ResultWarning]:
         yield warnings.unknown_limits(board.name, entry.clock_mhz, entry.wait_states)
 
 
-def _columns(board: Board, selection: Selection) -> Iterator[Column]:
+def _columns(board: Board, selection: Selection) -> Iterator[PlanColumn]:
     for runtime in selection.runtimes:
         if isinstance(runtime, Unfit):
-            yield Column(board, Entrant.refusing(runtime.info, runtime.error))
+            yield PlanColumn(board, RuntimeOnBoard.refusing(runtime.info, runtime.error))
         else:
-            entrant = Entrant.of(runtime, is_unasked=runtime.name in selection.unasked)
-            yield Column(board, entrant, None if selection.is_by_name else runtime.formats)
+            on_board = RuntimeOnBoard.of(runtime, is_unasked=runtime.name in selection.unasked)
+            yield PlanColumn(board, on_board, None if selection.is_by_name else runtime.formats)
 
 
 def check_data_suits(models: Iterable[Model], options: Options) -> None:

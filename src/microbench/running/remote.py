@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor
 from dataclasses import replace
 
-from microbench import processes
 from microbench.board.device import DeviceError
 from microbench.board.qemu import qemu_version
 from microbench.errors import MicrobenchError
 from microbench.measure.sequence import Job, Measurement, measure
+from microbench.support import processes
 from microbench.version import __version__
 
 Work = Callable[[Job], Measurement]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from microbench import cache_upkeep, host_worker, log, processes
 from microbench.board.qemu import reusing_emulators
 from microbench.model.graph import Model
 from microbench.model.shapes import open_shape, with_open_axes
@@ -21,6 +20,7 @@ from microbench.running.outcome import Outcome
 from microbench.running.pipeline import Workloads, run_case
 from microbench.running.plan import Plan
 from microbench.running.time_left import TimeLeft
+from microbench.support import cache_upkeep, host_worker, log, processes
 
 Progress = Callable[[int, int, str], None]
 """Is told how many cases are done, of how many, and what is under way."""
@@ -118,11 +118,11 @@ class _Scheduler:
                 keep=execution.keep,
                 has_spare_core=is_emulated and self._jobs > 1 and is_among_last,
                 progress=TimeLeft(
-                    case.entrant.info.name, self._announce if execution.progress else None
+                    case.runtime.info.name, self._announce if execution.progress else None
                 ),
             )
         run = outcome.run
-        is_excused = case.entrant.is_unasked and run.status == "unsupported"
+        is_excused = case.runtime.is_unasked and run.status == "unsupported"
         run = structs.replace(
             run, expected=is_excused or (run.status != "ok" and self._plan.expects(run))
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from microbench.board.device import LockupError
 from microbench.check.workload import Workload
 from microbench.image.symbols import Symbols
-from microbench.measure.passes import ATTEMPTS, Failure, Pass, StrayWrite
+from microbench.measure.passes import ATTEMPTS, Pass, PassFailure, StrayWrite
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.results.schema import Status
@@ -18,14 +18,14 @@ from microbench.running.check_summary import (
     why_unverified,
 )
 from microbench.running.places import place_of
-from microbench.text import without_folders
+from microbench.support.text import without_folders
 from microbench.wire.link import NoAnswerError, RestartedError
 from microbench.wire.protocol import (
     UNKNOWN,
     Fault,
     FaultKind,
     LogText,
-    Step,
+    StepReply,
     StepStatus,
 )
 
@@ -46,7 +46,7 @@ _FAULT_CAUSES = {
 }
 
 
-def diagnose(
+def status_and_reason(
     case: Case, program: Program, workload: Workload, measured: Measurement
 ) -> tuple[Status, str | None]:
     if measured.device_error:
@@ -93,7 +93,7 @@ def log_lines(texts: Iterable[LogText]) -> tuple[str, ...]:
 
 
 def _explain_failure(
-    case: Case, bad: Pass, failure: Failure, symbols: Symbols | None, logged: str
+    case: Case, bad: Pass, failure: PassFailure, symbols: Symbols | None, logged: str
 ) -> tuple[Status, str]:
     cause, during = failure.cause, f"during {failure.phase}"
     if isinstance(cause, NoAnswerError):
@@ -114,7 +114,7 @@ def _explain_failure(
 
     step = cause.step if isinstance(cause, Fault) else cause
     place = place_of(case.model, step.failed_operator)
-    is_refusal = isinstance(cause, Step)
+    is_refusal = isinstance(cause, StepReply)
     if not is_refusal:
         place = place or place_of(case.model, step.finished_operator, "after")
     if step.wanted_memory or (is_refusal and step.status == StepStatus.NO_MEMORY):
@@ -142,7 +142,7 @@ def _outside_arena(bad: Pass, when: str = "") -> str:
     return f"It wrote to free memory{when} (a runtime with `arena = false` is given none)"
 
 
-def _memory(case: Case, bad: Pass, step: Step) -> str:
+def _memory(case: Case, bad: Pass, step: StepReply) -> str:
     least = max(facts.live_by_operator(case.model).values(), default=0)
     wanted = step.wanted_memory if step.wanted_memory != UNKNOWN else 0
     return (

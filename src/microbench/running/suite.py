@@ -13,7 +13,7 @@ from microbench.results.schema import Run
 from microbench.running.options import Options
 from microbench.running.plan import Plan, plan_columns
 from microbench.runtimes.selection import Selection
-from microbench.text import name_matches
+from microbench.support.text import name_matches
 
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
 Positive = Annotated[int, Meta(gt=0)]

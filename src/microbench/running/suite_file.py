@@ -33,8 +33,8 @@ from microbench.running.suite import (
 )
 from microbench.runtimes.protocol import Runtime
 from microbench.runtimes.selection import Selection, Unfit, select_runtimes
-from microbench.text import name_matches
-from microbench.toml_files import Shape, read_toml, unknown_key
+from microbench.support.text import name_matches
+from microbench.support.toml_files import Shape, read_toml, unknown_key
 
 Margin = Annotated[float, Meta(ge=0, le=1e30)]
 

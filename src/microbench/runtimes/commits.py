@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from microbench import cache, processes
+from microbench.support import cache, processes
 
 _ABBREVIATED = 9
 

@@ -7,7 +7,6 @@ import msgspec
 
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
-from microbench.files import ModelFormat
 from microbench.image.build import file_digest
 from microbench.image.recipe import Recipe, Source
 from microbench.image.toolchain import Libc, find_toolchain
@@ -18,7 +17,8 @@ from microbench.runtimes.commits import commit_of_files
 from microbench.runtimes.libraries.archives import OBJECT_SUFFIXES, inspect_archives
 from microbench.runtimes.libraries.fit import idle_features_warning, no_fit
 from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
-from microbench.settings import Entry
+from microbench.support.files import ModelFormat
+from microbench.support.settings import Entry
 
 _ADAPTER_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 _SOURCE_SUFFIXES = (*_ADAPTER_SUFFIXES, ".s")

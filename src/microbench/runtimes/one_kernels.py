@@ -21,7 +21,7 @@ _KERNEL_SYMBOL = re.compile(r"(\d+)((configure|execute)_kernel_Circle)")
 
 
 @dataclass(frozen=True)
-class Kernels:
+class KernelTable:
     configure: tuple[str, ...]
     """The mangled names of the functions that the model needs."""
     execute: tuple[str, ...]
@@ -46,7 +46,7 @@ def schema_includes(build: LibraryBuild) -> tuple[Path, ...]:
     return (flatbuffers / "include", flatbuffers, generated)
 
 
-def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> Kernels:
+def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> KernelTable:
     # The lists of another platform can register the same function for another operator.
     # Lines that are commented out count too, since only the symbols say what was built.
     paths = sorted(pal.glob("*Build.lst"))
@@ -86,4 +86,4 @@ def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> Kernels:
     def needed(phase: str) -> tuple[str, ...]:
         return tuple(symbols[phase, name] for name in sorted(used) if (phase, name) in symbols)
 
-    return Kernels(needed("configure"), needed("execute"), Source("unused_kernels.c", stubs))
+    return KernelTable(needed("configure"), needed("execute"), Source("unused_kernels.c", stubs))

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.runtimes.protocol import Plugin
-from microbench.settings import Entry
+from microbench.support.settings import Entry
 
 GROUP = "microbench.runtimes"
 _DISABLED = "MICROBENCH_DISABLE"

@@ -10,7 +10,6 @@ from pathlib import Path
 from microbench.board import cores
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError, UnsupportedError
-from microbench.files import ModelFormat
 from microbench.image.build import Target
 from microbench.image.recipe import Recipe
 from microbench.image.toolchain import Toolchain, find_toolchain
@@ -18,7 +17,8 @@ from microbench.model.circle import as_circle
 from microbench.model.graph import Model
 from microbench.results.schema import BuildInfo, ResultWarning, RuntimeInfo, RuntimeKind
 from microbench.runtimes.commits import Commit
-from microbench.settings import Entry
+from microbench.support.files import ModelFormat
+from microbench.support.settings import Entry
 
 
 class NoFitError(UnsupportedError):

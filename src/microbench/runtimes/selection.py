@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from microbench import settings
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError, nearest, unknown_name
 from microbench.results import warnings
@@ -12,7 +11,8 @@ from microbench.results.schema import ResultWarning, RuntimeInfo
 from microbench.runtimes.libraries.plugin import LibraryPlugin
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.protocol import NoFitError, Plugin, Runtime
-from microbench.settings import Entry
+from microbench.support import settings
+from microbench.support.settings import Entry
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from microbench.timing.disassembly import Instruction
-from microbench.timing.execution import Block, Segment
-from microbench.timing.memory import Memory, Path
+from microbench.timing.execution import FollowedBlock, Segment
+from microbench.timing.memory import ChipMemory, ReadPath
 from microbench.timing.pipelines.issue import Pipeline
 from microbench.timing.pipelines.operations import Operation, operation_of
 
@@ -24,7 +24,7 @@ _CONTEXT = 16
 class Costs:
     """Of one image, on one core with its memory."""
 
-    def __init__(self, code: Sequence[Instruction], pipeline: Pipeline, memory: Memory) -> None:
+    def __init__(self, code: Sequence[Instruction], pipeline: Pipeline, memory: ChipMemory) -> None:
         self._code, self._pipeline, self._memory = code, pipeline, memory
         self._position = {instruction.address: at for at, instruction in enumerate(code)}
         self._operations = functools.cache(self._operations_of)
@@ -39,7 +39,7 @@ class Costs:
                 parts[self._part_of(path)] += cycles
         return parts
 
-    def _part_of(self, path: Path) -> str:
+    def _part_of(self, path: ReadPath) -> str:
         if path.cache:
             return CACHE_MISSES
         return RAM_STALLS if path is self._memory.ram else FLASH_STALLS
@@ -63,7 +63,7 @@ class Costs:
                     ways[branch.instruction.address][edge.block.address] += edge.times
         return sum(counts.total() - max(counts.values()) for counts in ways.values())
 
-    def _cycles_of_edge(self, before: Block, block: Block) -> float:
+    def _cycles_of_edge(self, before: FollowedBlock, block: FollowedBlock) -> float:
         """From the issue of one block's last instruction to that of the next block's.
 
         A branch is charged to the edge that leaves it, which knows whether it was taken.
@@ -74,7 +74,7 @@ class Costs:
         ends = [0, *self._pipeline.ends([*context, *operations])]
         return ends[-2] - ends[len(context) - 1]
 
-    def _operations_of(self, block: Block) -> list[Operation]:
+    def _operations_of(self, block: FollowedBlock) -> list[Operation]:
         first = self._position.get(block.address)
         listed = [] if first is None else self._code[first : first + block.instructions]
         return list(map(operation_of, listed))

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from microbench import cache, processes
 from microbench.image.toolchain import Toolchain
+from microbench.support import cache, processes
 
 _LINE = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t([a-z][\w.]*)\t?([^@;\n]*)", re.MULTILINE)
 _CONDITIONS = "eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le"

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from microbench.board.catalogue import Board
 from microbench.image.symbols import Symbols
-from microbench.timing.memory import Memory
+from microbench.timing.memory import ChipMemory
 
 _MARKED = ("mb_invoke", "mb_stopwatch_pause", "mb_stopwatch_resume")
 
 
-class Block(NamedTuple):
+class FollowedBlock(NamedTuple):
     """Straight-line code."""
 
     address: int
@@ -19,8 +19,8 @@ class Block(NamedTuple):
 
 
 class Edge(NamedTuple):
-    before: Block
-    block: Block
+    before: FollowedBlock
+    block: FollowedBlock
     times: int
 
 
@@ -41,7 +41,9 @@ class Segment:
         return sum(edge.block.instructions * edge.times for edge in self.edges)
 
 
-def plan(board: Board, memory: Memory, symbols: Symbols, timed: int, cuts: Sequence[int]) -> str:
+def plan(
+    board: Board, memory: ChipMemory, symbols: Symbols, timed: int, cuts: Sequence[int]
+) -> str:
     """`cuts` are the instruction counts at which one segment ends and the next begins."""
     addresses, entry = {each.name: each.address for each in symbols.all}, board.entry
     # The stack comes first in RAM. Where there is tightly coupled memory, it goes there.
@@ -55,7 +57,7 @@ def plan(board: Board, memory: Memory, symbols: Symbols, timed: int, cuts: Seque
     return " ".join(map(str, numbers))
 
 
-def _paths(memory: Memory) -> Iterator[int]:
+def _paths(memory: ChipMemory) -> Iterator[int]:
     caches = [path and path.cache for path in memory.paths]
     for purpose, path in enumerate(memory.paths):
         if path is None:
@@ -83,7 +85,9 @@ def segments(counts: str) -> list[Segment]:
         kind, *words = line.split()
         numbers = [int(word) for word in words]
         if kind == "edge":
-            edges.append(Edge(Block(*numbers[:2]), Block(*numbers[2:4]), numbers[4]))
+            edges.append(
+                Edge(FollowedBlock(*numbers[:2]), FollowedBlock(*numbers[2:4]), numbers[4])
+            )
         else:
             found.append(Segment(edges, *numbers))
             edges = []

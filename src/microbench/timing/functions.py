@@ -8,7 +8,7 @@ from functools import cache
 
 from microbench.image.symbols import short_name
 from microbench.results.schema import Function, FunctionGroup, Stack
-from microbench.timing.recording import Block, Recorder
+from microbench.timing.recording import CountedBlock, Recorder
 from microbench.wire.protocol import OperatorId
 
 Frames = tuple[str, ...]
@@ -59,7 +59,7 @@ def profile(
     )
 
 
-def counted_blocks(recorder: Recorder) -> list[Block]:
+def counted_blocks(recorder: Recorder) -> list[CountedBlock]:
     """The executed blocks without the stopwatch's, which the inference's count leaves out too."""
     stopwatch = next(s for s in recorder.symbols.all if s.name == "mb_stopwatch_resume")
     inside = range(stopwatch.address, stopwatch.address + stopwatch.size)
@@ -71,7 +71,7 @@ def counted_blocks(recorder: Recorder) -> list[Block]:
 
 
 def _by_path(
-    recorder: Recorder, blocks: list[Block]
+    recorder: Recorder, blocks: list[CountedBlock]
 ) -> tuple[Counter[tuple[int | None, Frames]], dict[str, FunctionGroup]]:
     spans = recorder.image.footprint.code
     starts = [span.address for span in spans]

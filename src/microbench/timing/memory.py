@@ -10,7 +10,7 @@ _RAM_WIDTH = 8
 
 
 @dataclass(frozen=True)
-class Path:
+class ReadPath:
     cache: Cache | None
     line: int
     wait: int
@@ -23,33 +23,33 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Memory:
+class ChipMemory:
     """A path is None if its reads never wait."""
 
-    code: Path | None = None
-    weights: Path | None = None
+    code: ReadPath | None = None
+    weights: ReadPath | None = None
     """All data that is read from flash."""
-    ram: Path | None = None
+    ram: ReadPath | None = None
     wait_states: int = 0
 
     @property
-    def paths(self) -> tuple[Path | None, ...]:
+    def paths(self) -> tuple[ReadPath | None, ...]:
         return self.code, self.weights, self.ram
 
 
-def memory_of(chip: Chip | None, clock_hz: int, ram_needed: int) -> Memory:
+def memory_of(chip: Chip | None, clock_hz: int, ram_needed: int) -> ChipMemory:
     if chip is None:
-        return Memory()
+        return ChipMemory()
     entry, divider = chip.entry, chip.bus_divider(clock_hz)
     flash_waits = chip.waits(entry.wait_states, clock_hz)
     ram_waits = chip.waits(entry.ram_wait_states, clock_hz)
 
-    def path(cache: Cache | None, width: int, waits: int, burst: int | None) -> Path | None:
+    def path(cache: Cache | None, width: int, waits: int, burst: int | None) -> ReadPath | None:
         line, delay = (cache.line, entry.miss_cycles) if cache else (width, 0)
         if waits + delay == 0:
             return None
         further_reads = max(line // width, 1) - 1
-        return Path(
+        return ReadPath(
             cache,
             line,
             wait=(waits + delay) * divider,
@@ -61,7 +61,7 @@ def memory_of(chip: Chip | None, clock_hz: int, ram_needed: int) -> Memory:
     ram_cache = data_cache if data_cache and data_cache.holds_ram else entry.ram_cache
     from_flash = (entry.flash_width, flash_waits, entry.burst_wait_states)
     code = path(entry.cache or entry.code_cache, *from_flash)
-    return Memory(
+    return ChipMemory(
         code=code and replace(code, prefetches=entry.prefetch),
         weights=path(data_cache, *from_flash),
         # A careful user puts the tensors in tightly coupled memory, if they fit there.

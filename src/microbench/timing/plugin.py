@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from microbench import cache, processes
 from microbench.board import qemu
 from microbench.errors import MicrobenchError
+from microbench.support import cache, processes
 
 PluginName = Literal["profile", "estimate"]
 

@@ -19,7 +19,7 @@ _ENTRY_MARKS = {
 
 
 @dataclass(frozen=True)
-class Block:
+class CountedBlock:
     """Straight-line code, as executed from one call path."""
 
     call_sites: tuple[int, ...]
@@ -61,7 +61,7 @@ class Recorder:
         )
         return None if is_jump else "c"
 
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[CountedBlock]:
         """Empty if the plugin did not see the inference end."""
         lines = self.counts.splitlines()
         if lines[-1:] != ["end"]:
@@ -80,5 +80,5 @@ class Recorder:
             elif kind == "block" and numbers[2] in position:
                 path, call, first, length, count = numbers
                 code = self._code[position[first] : position[first] + length]
-                blocks.append(Block(paths[path], ended.get(call), code, count))
+                blocks.append(CountedBlock(paths[path], ended.get(call), code, count))
         return blocks

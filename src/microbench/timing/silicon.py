@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 
-class Figure(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SiliconFigure(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model: str
     """A key of `Published.models`."""
     silicon: int
@@ -27,7 +27,7 @@ class Figure(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.estimate / self.silicon - 1
 
 
-class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Publication(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str
     credit: str
     chip: str
@@ -45,13 +45,13 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """
     other_runtime: str | None = None
     """The build for that other chip, if `runtime` would leave its instructions unused."""
-    figures: tuple[Figure, ...]
+    figures: tuple[SiliconFigure, ...]
 
 
 class Published(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     models: dict[str, str]
     """The start of each model file's SHA-256."""
-    sources: tuple[Source, ...]
+    sources: tuple[Publication, ...]
 
 
 @functools.cache

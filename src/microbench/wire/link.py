@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import serial
 
-from microbench import processes
 from microbench.board.device import DeviceError
 from microbench.board.shared_line import SharedLine
+from microbench.support import processes
 from microbench.wire import frames
 from microbench.wire.protocol import Command, Fault, Kind
 

@@ -96,7 +96,7 @@ class Hello:
 
 
 @dataclass(frozen=True)
-class Step:
+class StepReply:
     """One measured call into the runtime."""
 
     status: int
@@ -119,7 +119,7 @@ class Step:
     events: int
 
     @classmethod
-    def parse(cls, payload: bytes) -> "Step":
+    def parse(cls, payload: bytes) -> "StepReply":
         status, time, stack, extent, live, allocations, *rest = struct.unpack("<IQ12I", payload)
         address, used, activations, damage, failed, finished, wanted, events = rest
         return cls(
@@ -136,12 +136,14 @@ class Fault:
     lr: int | None
     status_register: int
     address: int | None
-    step: Step
+    step: StepReply
 
     @classmethod
     def parse(cls, payload: bytes) -> "Fault":
         kind, pc, lr, status, address = struct.unpack_from("<5I", payload)
-        return cls(kind, known(pc), known(lr), status, known(address), Step.parse(payload[20:]))
+        return cls(
+            kind, known(pc), known(lr), status, known(address), StepReply.parse(payload[20:])
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from microbench.check.samples import PERIOD
 from microbench.wire import protocol
 from microbench.wire.handshake import no_handshake
 from microbench.wire.link import FaultError, Link, NoAnswerError
-from microbench.wire.protocol import Command, Fault, Hello, Kind, LogText, OperatorCall, Step
+from microbench.wire.protocol import Command, Fault, Hello, Kind, LogText, OperatorCall, StepReply
 from microbench.wire.transfer import Transfers
 
 _SLOWEST_LINE = 4000  # bytes a second
@@ -161,9 +161,9 @@ class Session:
     def _request(self, command: Command, *arguments: int) -> bytes:
         return self.link.request(command, *arguments, timeout=self._reply_timeout)
 
-    def _step(self, events: Events, command: Command, *arguments: int) -> Step:
+    def _step(self, events: Events, command: Command, *arguments: int) -> StepReply:
         before = events.count
-        step = Step.parse(
+        step = StepReply.parse(
             self.link.request(command, *arguments, timeout=self._step_timeout, on_event=events.add)
         )
         if events.count - before != step.events:
@@ -172,7 +172,7 @@ class Session:
 
     def setup(
         self, events: Events, arena_size: int, watchdog_periods: int, room: int | None
-    ) -> Step:
+    ) -> StepReply:
         """Load the model, after a reset if the device has run anything.
 
         With a `room`, the heap starts that far from the arena's start, and free memory is painted.
@@ -192,7 +192,7 @@ class Session:
             protocol.UNKNOWN if room is None else room,
         )
 
-    def prepare(self, events: Events) -> Step:
+    def prepare(self, events: Events) -> StepReply:
         return self._step(events, Command.PREPARE)
 
     def expect(self, checksums: Sequence[int]) -> None:
@@ -200,7 +200,7 @@ class Session:
         data = struct.pack(f"<{len(checksums)}I", *checksums) if self.hello.version > 1 else b""
         self._transfers.write(Command.EXPECT, lambda at: (at // 4,), data)
 
-    def invoke(self, events: Events, report_calls: bool, captures: bool) -> Step:
+    def invoke(self, events: Events, report_calls: bool, captures: bool) -> StepReply:
         return self._step(events, Command.INVOKE, report_calls, 0, _ALL_OPERATORS * captures)
 
     def audit(self) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 
-from microbench.log import logger
+from microbench.support.log import logger
 from microbench.wire import frames
 from microbench.wire.link import Link, NoAnswerError
 from microbench.wire.protocol import LONGEST_READ, LONGEST_WRITE, Command

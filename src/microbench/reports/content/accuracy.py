@@ -9,7 +9,7 @@ from microbench.reports.tables import Cell, Row, Table, words
 from microbench.reports.words import listed, share
 from microbench.results.metrics import ACCURACY, ERROR, Metric
 from microbench.results.schema import Accuracy, Difference
-from microbench.text import counted
+from microbench.support.text import counted
 
 _DIFFERENCES_IN_A_NOTE = 5
 _MOST_CLASSES_IN_A_MATRIX = 24  # a wider one is no longer taken in at a glance

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from microbench.quantities import duration_text
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.estimates import has_deadline
 from microbench.reports.words import listed, ratio, share
@@ -12,6 +11,7 @@ from microbench.results.durations import duration, slowest_duration
 from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import Metric, metrics_of
 from microbench.results.schema import Run
+from microbench.support.quantities import duration_text
 
 SUPERLATIVES = {
     "time": "fastest",

@@ -8,7 +8,7 @@ from microbench.reports.content.means import by_board
 from microbench.reports.words import listed
 from microbench.results.fairness import build_differences
 from microbench.results.schema import Result
-from microbench.text import counted
+from microbench.support.text import counted
 
 _MOST_PLACES_NAMED = 3
 

@@ -9,7 +9,7 @@ from microbench.reports.words import sentence
 from microbench.results.changes import CaseDiff, Change
 from microbench.results.diff import Diff
 from microbench.results.metrics import COSTS, METRICS, Metric, metric_named
-from microbench.text import counted
+from microbench.support.text import counted
 
 _MOST_PARTS = 8
 

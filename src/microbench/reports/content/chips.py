@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
-from microbench.quantities import duration_text
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.estimates import TOO_CLOSE, evidence_notes, milliseconds
 from microbench.reports.content.findings import outgrown_cache
@@ -16,6 +15,7 @@ from microbench.results.durations import slowest_duration
 from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import DURATION, FLASH, RAM
 from microbench.results.schema import Run
+from microbench.support.quantities import duration_text
 
 _COLUMNS = ("ms", "Range", "RAM", "Flash", "Verdict")
 _MOST_CHIPS_NAMED = 4

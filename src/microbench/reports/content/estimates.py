@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from microbench.quantities import duration_text
 from microbench.reports.content.ranking import figure
 from microbench.reports.tables import Cell, Row
 from microbench.reports.words import listed
 from microbench.results.durations import slowest_duration
 from microbench.results.metrics import DURATION, TIME
 from microbench.results.schema import Estimate, Run
+from microbench.support.quantities import duration_text
 
 TOO_CLOSE = "too close to tell"
 

@@ -6,7 +6,7 @@ from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
 from microbench.reports.words import change, listed, sentence, share
 from microbench.results.history import FOLLOWED, History, Point, Series, Step
 from microbench.results.metrics import metric_named
-from microbench.text import counted
+from microbench.support.text import counted
 
 Found = tuple[Series, Step]
 

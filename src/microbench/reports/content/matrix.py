@@ -20,7 +20,7 @@ from microbench.results.matrix import (
     tally,
 )
 from microbench.results.schema import Result, Run, Verdict
-from microbench.text import counted
+from microbench.support.text import counted
 
 _FEW_CASES = 6
 """Up to this many failing cases, each is named with its reason."""

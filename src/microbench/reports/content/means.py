@@ -10,7 +10,7 @@ from microbench.reports.tables import Row, Section, Table, filled, words
 from microbench.reports.words import listed
 from microbench.results.metrics import COSTS, TIME
 from microbench.results.schema import Run
-from microbench.text import counted
+from microbench.support.text import counted
 
 _MOST_MODELS_NAMED = 12
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-from microbench.quantities import duration_text
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.accuracy import accuracy_notes, accuracy_rows
 from microbench.reports.content.estimates import (
@@ -24,7 +23,8 @@ from microbench.reports.tables import Cell, Row, Table, Tone, filled, words
 from microbench.reports.words import sentence
 from microbench.results.metrics import DURATION, FLASH, RAM, TIME, metric_named
 from microbench.results.schema import Limit, Run
-from microbench.text import counted
+from microbench.support.quantities import duration_text
+from microbench.support.text import counted
 
 Runs = Sequence[Run]
 

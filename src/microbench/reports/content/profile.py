@@ -10,7 +10,7 @@ from microbench.reports.tables import Cell, Row, Table, words
 from microbench.reports.words import share
 from microbench.results.metrics import operator_label
 from microbench.results.schema import Run, Stack
-from microbench.text import counted
+from microbench.support.text import counted
 
 BETWEEN_OPERATORS = "between operators"
 _MOST_FUNCTIONS = 15

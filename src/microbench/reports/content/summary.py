@@ -16,7 +16,7 @@ from microbench.results.durations import duration, slowest_duration
 from microbench.results.fairness import has_other_inputs
 from microbench.results.metrics import COSTS, ERROR, FLASH, RAM, TIME, Metric, metrics_of
 from microbench.results.schema import Run
-from microbench.text import counted
+from microbench.support.text import counted
 
 ESTIMATED = "ms, estimated"
 
@@ -25,7 +25,7 @@ _WIDEST_RATIO_OF_MACS = 1000
 """Models whose MACs differ by a larger factor are no alternatives, so none is called best."""
 
 
-class Case(NamedTuple):
+class SummaryRow(NamedTuple):
     name: str
     """With only the names that tell it from the other cases."""
     label: str
@@ -39,15 +39,15 @@ class Field(NamedTuple):
     """The cases whose times are in one unit. Only they are set against each other."""
 
     unit: str
-    groups: list[tuple[str, int, list[Case]]]
+    groups: list[tuple[str, int, list[SummaryRow]]]
     """Each comparison's name and position, with its cases."""
 
     @property
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[SummaryRow]:
         return [case for *_, cases in self.groups for case in cases]
 
     @property
-    def contenders(self) -> list[Case]:
+    def contenders(self) -> list[SummaryRow]:
         return [case for case in self.cases if case.is_contender]
 
 
@@ -59,7 +59,7 @@ def fields(found: Sequence[Comparison]) -> list[Field]:
     for position, each in enumerate(found):
         name = each.board if len(models) == 1 else each.model if len(boards) == 1 else each.title
         cases = [
-            Case(
+            SummaryRow(
                 f"{label} with {name}" if len(labels) > 1 else name,
                 label,
                 run,
@@ -81,7 +81,7 @@ def time_of(run: Run, unit: str) -> float | None:
     return (is_judged and run.time.worst) or run.time.inference
 
 
-def _standing(metric: Metric, case: Case, unit: str) -> float:
+def _standing(metric: Metric, case: SummaryRow, unit: str) -> float:
     """Less is better. A figure that is missing, or cannot be ranked, is infinite."""
     if metric.depends_on_inputs and case.has_other_inputs:
         return math.inf

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from microbench.reports.comparison import comparisons, general_warnings
 from microbench.results.schema import Estimate, OperatorEstimate, Result, Run
-from microbench.text import printable
+from microbench.support.text import printable
 
 Record = dict[str, object]
 

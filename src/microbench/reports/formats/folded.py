@@ -6,7 +6,7 @@ from microbench.errors import MicrobenchError
 from microbench.reports.comparison import comparisons
 from microbench.reports.content.profile import rooted_stacks
 from microbench.results.schema import Result
-from microbench.text import printable
+from microbench.support.text import printable
 
 
 def render(result: Result) -> str:

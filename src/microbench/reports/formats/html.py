@@ -18,7 +18,7 @@ from microbench.reports.content.sections import brief_section, full_section, ope
 from microbench.reports.content.summary import fields
 from microbench.reports.words import listed
 from microbench.results.schema import Result
-from microbench.text import counted, printable
+from microbench.support.text import counted, printable
 
 _COLOURS = 8
 _MOST_ROWS_IN_VIEW = 30

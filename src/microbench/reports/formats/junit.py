@@ -7,7 +7,7 @@ from microbench.results.diff import Diff
 from microbench.results.matrix import is_fault
 from microbench.results.metrics import DURATION, METRICS, metric_named
 from microbench.results.schema import Result, Run
-from microbench.text import printable
+from microbench.support.text import printable
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -10,7 +10,7 @@ from microbench.reports.content.builds import builds_table
 from microbench.reports.content.sections import page
 from microbench.reports.tables import Cell, Section, Table
 from microbench.results.schema import Result
-from microbench.text import printable
+from microbench.support.text import printable
 
 # An underscore inside a word is plain text, and operator names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=[ #+-])")

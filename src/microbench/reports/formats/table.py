@@ -8,7 +8,7 @@ from microbench.reports.content.sections import page
 from microbench.reports.layout import draw, paint
 from microbench.reports.tables import Section
 from microbench.results.schema import Result
-from microbench.text import printable
+from microbench.support.text import printable
 
 _MOST_OPERATORS = 40
 _LEAST_WIDTH = 40

@@ -10,7 +10,7 @@ from microbench.reports.comparison import comparisons, general_warnings
 from microbench.results.metrics import operator_label
 from microbench.results.schema import Result, Run
 from microbench.results.store import to_json
-from microbench.text import printable
+from microbench.support.text import printable
 
 Event = dict[str, object]
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from microbench.files import FIRMWARE
 from microbench.model.graph import Model
 from microbench.runtimes.baseline.arena_plan import plan_memory
 from microbench.runtimes.baseline.lower import lower
 from microbench.runtimes.baseline.source import write_source
+from microbench.support.files import FIRMWARE
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from msgspec import structs
 
 from microbench.board.catalogue import Board
-from microbench.files import FIRMWARE
 from microbench.image.build import WARNINGS_AS_ERRORS
 from microbench.image.recipe import Recipe, Source
 from microbench.model.graph import Model
 from microbench.runtimes.baseline.program import generate
 from microbench.runtimes.protocol import Plugin, Runtime
-from microbench.settings import Entry
+from microbench.support.files import FIRMWARE
+from microbench.support.settings import Entry
 from microbench.version import __version__
 
 _GOALS = {"baseline": ("-O2", "speed"), "baseline-small": ("-Os", "size")}

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from microbench import cache, processes
 from microbench.board import cores
 from microbench.board.cores import Core, FloatAbi
 from microbench.errors import MicrobenchError
 from microbench.image.compiler import first_error
 from microbench.image.toolchain import Toolchain
 from microbench.results.schema import BuildInfo
+from microbench.support import cache, processes
 
 _ARCHITECTURES = {
     "v6-M": (),

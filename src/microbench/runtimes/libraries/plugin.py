@@ -7,11 +7,9 @@ from functools import partial
 
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
-from microbench.files import FIRMWARE
 from microbench.image.build import WARNINGS_AS_ERRORS, Target, build_image
 from microbench.image.recipe import BuildError, Recipe, Source
 from microbench.image.toolchain import Toolchain
-from microbench.log import logger
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model
 from microbench.model.load import load_model
@@ -22,8 +20,10 @@ from microbench.runtimes.libraries import registry
 from microbench.runtimes.libraries.fit import closest_builds, idle_features_warning
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
-from microbench.settings import Entry
-from microbench.templates import render_scaffold
+from microbench.support.files import FIRMWARE
+from microbench.support.log import logger
+from microbench.support.settings import Entry
+from microbench.support.templates import render_scaffold
 
 ADAPTER_SOURCES = FIRMWARE / "adapters"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from microbench.errors import MicrobenchError
-from microbench.files import read_bytes
-from microbench.text import decode
+from microbench.support.files import read_bytes
+from microbench.support.text import decode
 
 _COMMANDS = "compile_commands.json"
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
-from microbench import settings
 from microbench.errors import MicrobenchError
-from microbench.files import digest
 from microbench.image.toolchain import Libc, Toolchain, find_toolchain
 from microbench.runtimes.commits import revision_of_checkout
 from microbench.runtimes.libraries.archives import Library
 from microbench.runtimes.libraries.discovery import assemble, usual_archives
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.libraries.records import cmake_setting, compile_command
-from microbench.settings import Entry
+from microbench.support import settings
+from microbench.support.files import digest
+from microbench.support.settings import Entry
 
 _DOWNLOADED_TOOLCHAIN = "tensorflow/lite/micro/tools/make/downloads/gcc_embedded"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from microbench.errors import MicrobenchError
-from microbench.files import read_bytes
 from microbench.image.recipe import Source
-from microbench.text import decode
+from microbench.support.files import read_bytes
+from microbench.support.text import decode
 
 _NOT_CODE = re.compile(r'"(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _SCOPE_OR_REGISTRATION = re.compile(

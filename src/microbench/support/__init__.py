@@ -1,0 +1,1 @@
+"""What any program needs: files, text, processes, the cache, settings and the log."""

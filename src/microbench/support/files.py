@@ -1,0 +1,139 @@
+"""Where microbench keeps things, and how it reads and writes them safely."""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal, TextIO
+
+from microbench.errors import MicrobenchError, os_errors_as
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries these inside the package; a checkout has them at its root.
+_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
+FIRMWARE = _DATA / "firmware"
+BUNDLED_MODELS = _DATA / "models"
+
+PathLike = str | os.PathLike[str]
+
+ModelFormat = Literal["tflite", "circle"]
+MODEL_IDENTIFIERS: dict[bytes, ModelFormat] = {b"TFL3": "tflite", b"CIR0": "circle"}
+"""These are bytes 4 to 7 of a model's file."""
+
+
+def digest(*parts: object) -> str:
+    """A SHA-256 over bytes, and over the repr of anything else."""
+    return digest_of(parts)
+
+
+def digest_of(parts: Iterable[object]) -> str:
+    """As `digest`, for more parts than memory should hold at once."""
+    state = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else repr(part).encode()
+        state.update(len(data).to_bytes(8, "little"))
+        state.update(data)
+    return state.hexdigest()
+
+
+def encodable(text: str) -> str:
+    """A file's name need not be valid UTF-8, but a result must be."""
+    return text.encode(errors="replace").decode()
+
+
+def name_of(path: Path) -> str:
+    return encodable(path.absolute().name)
+
+
+def file_and_array(name: PathLike) -> tuple[Path, str | None]:
+    """A name such as data.h:second chooses one of a file's arrays."""
+    file, _, array = str(name).rpartition(":")
+    if file and not os.path.lexists(name) and Path(file).is_file():
+        return Path(file), array
+    return Path(name), None
+
+
+def open_binary(path: Path, what: str) -> io.BufferedReader:
+    """Open a file that the user named. `what` says what it should be, for the error."""
+    try:
+        return path.open("rb")
+    except IsADirectoryError:
+        raise MicrobenchError(f"{path} is a folder", f"name the {what} file itself") from None
+    except FileNotFoundError:
+        raise MicrobenchError(f"There is no {what} at {path}", "check the path") from None
+    except OSError as error:
+        raise MicrobenchError(
+            f"Cannot read {path} ({error.strerror})", "check the path and its permissions"
+        ) from None
+
+
+def open_text(path: Path, what: str) -> TextIO:
+    """As UTF-8, UTF-16 or UTF-32. Any other byte is spelt out, so that names stay distinct."""
+    file = open_binary(path, what)
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "backslashreplace")
+
+
+def read_bytes(path: Path, what: str, limit: int = 1 << 30) -> bytes:
+    with open_binary(path, what) as file, os_errors_as(f"Cannot read {path}", "check the disk"):
+        data = file.read(limit + 1) if path.stat().st_size <= limit else None
+    if data is None or len(data) > limit:
+        raise MicrobenchError(
+            f"{path} is over the limit of {limit >> 20} MiB", f"check that it is the {what}"
+        )
+    return data
+
+
+def check_writable(
+    path: Path, inputs: Iterable[PathLike | None] = (), may_replace: ModelFormat | None = None
+) -> None:
+    """Refuse an output path before the work that would fill it.
+
+    A forgotten name after -o makes a model the output, so only one in `may_replace` is overwritten.
+    """
+    existing = (each for each in inputs if each and os.path.exists(each))  # noqa: PTH110 - it may be too long for a path
+    if path.is_file() and any(map(path.samefile, existing)):
+        raise MicrobenchError(f"{path} is one of the command's inputs", "write to another file")
+    if path.is_file() and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            model_format = MODEL_IDENTIFIERS.get(file.read(8)[4:])
+        if model_format not in (None, may_replace):
+            raise MicrobenchError(f"{path} is a .{model_format} model", "write to another file")
+    if path.is_dir():
+        raise MicrobenchError(f"{path} is a folder", "name a file to write")
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if not path.exists() and not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise MicrobenchError(f"Cannot write {path}", "choose a folder that you may write to")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with writing_atomically(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def writing_atomically(path: Path) -> Iterator[BinaryIO]:
+    """Write so that a reader, or a crash, sees the old file or the new one, never a part."""
+    with os_errors_as(f"Cannot write {path}", "check the folder and its free space"):
+        is_special = path.exists() and not path.is_file()  # a pipe must not be replaced
+        with path.open("wb") if is_special else _replacing(path.resolve()) as file:
+            yield file
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".microbench-{uuid.uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,113 @@
+"""Child processes and worker threads that end when the command does."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from microbench.errors import MicrobenchError
+from microbench.support import log
+
+DEBIAN_PACKAGES = (
+    "gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm"
+)
+INSTALL_HINT = f"on Debian or Ubuntu, run `sudo apt-get install {DEBIAN_PACKAGES}`"
+
+_worker = threading.local()
+
+Value = TypeVar("Value")
+
+
+class ToolTimeoutError(MicrobenchError):
+    """A tool outlasted its deadline, and was ended."""
+
+
+def default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
+
+
+@contextlib.contextmanager
+def worker_pool(jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that stop at their next wait once this block, or one around it, is left."""
+    left = threading.Event()
+    stops = (*getattr(_worker, "stops", ()), left)
+    pool = ThreadPoolExecutor(jobs, initializer=setattr, initargs=(_worker, "stops", stops))
+    try:
+        yield pool
+    finally:
+        left.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def check_cancelled() -> None:
+    """Every long wait calls this often."""
+    if any(stop.is_set() for stop in getattr(_worker, "stops", ())):
+        raise CancelledError
+
+
+def wait_for(future: Future[Value]) -> Value:
+    while not wait([future], timeout=0.1).done:
+        check_cancelled()
+    return future.result()
+
+
+def require(program: str, hint: str = INSTALL_HINT) -> str:
+    path = shutil.which(program)
+    if path is None:
+        raise MicrobenchError(f"Cannot find {program}", hint)
+    return str(Path(path).absolute())
+
+
+@cache
+def _dies_with_parent() -> tuple[str, ...]:
+    """A prefix that has Linux kill the child even when we are killed outright."""
+    prefix = (shutil.which("setpriv") or "", "--pdeathsig", "KILL", "--")
+    with contextlib.suppress(OSError):
+        if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
+            return prefix
+    return ()
+
+
+@contextlib.contextmanager
+def child(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that is killed, with its own children, when the block ends."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    # In a session of its own, Ctrl-C does not reach it and pass for a failure of the device.
+    with (
+        log.timed(f"$ {shlex.join(map(str, command))}"),
+        subprocess.Popen(
+            [*_dies_with_parent(), *command], start_new_session=True, **options
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def run(
+    command: Sequence[str | Path], timeout: float = 600, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Run a tool to its end, and keep what it printed. Raises ToolTimeoutError."""
+    options.setdefault("env", os.environ | {"LC_ALL": "C"})  # we read the tools' messages
+    with child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
+        for _ in range(max(1, round(timeout / 0.1))):
+            check_cancelled()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                stdout, stderr = map(os.fsdecode, process.communicate(timeout=0.1))
+                return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+    raise ToolTimeoutError(
+        f"{Path(command[0]).name} did not finish in {timeout:.0f} s",
+        "check that the machine is not overloaded, and that the tool works",
+    )
