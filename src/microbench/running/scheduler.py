@@ -15,6 +15,7 @@ from microbench.model.shapes import open_shape, with_open_axes
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning
 from microbench.running.case import Case
+from microbench.running.data_doubts import data_doubts
 from microbench.running.journal import Journal
 from microbench.running.outcome import Outcome
 from microbench.running.pipeline import Workloads, run_case
@@ -126,7 +127,7 @@ class _Scheduler:
         run = structs.replace(
             run, expected=is_excused or (run.status != "ok" and self._plan.expects(run))
         )
-        raised = [warnings.doubtful_data(doubt) for doubt in workloads.given(case).data.doubts]
+        raised = data_doubts(case, workloads.given(case), run)
         if unset := with_open_axes(case.model):
             raised.append(warnings.open_axes((each.short_name, open_shape(each)) for each in unset))
         said = (warnings.about_model(warning, run.model, run.board.name) for warning in raised)
