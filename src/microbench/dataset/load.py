@@ -28,6 +28,7 @@ class DataOptions:
     expected: SampleSource | None = None
     expected_type: str | None = None
     labels: LabelSource | None = None
+    columns: tuple[str, ...] | None = None
     label_column: str | None = None
     label_output: int | None = None
     classes: ClassSource | None = None
