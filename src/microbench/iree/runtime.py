@@ -24,8 +24,7 @@ _VERSION = packages.VERSIONS[packages.COMPILER]
 _KERNELS_ONLY = ResultWarning(
     code="kernels_only",
     runtime="iree",
-    message="iree is IREE's kernels, called without IREE's runtime, as `microbench scaffold` "
-    "writes them. Firmware that links that runtime needs more flash, RAM and time.",
+    message="iree is IREE's kernels, called without IREE's runtime, which would cost more.",
 )
 
 

@@ -1,4 +1,4 @@
-"""The headline metrics. Tables, means, limits and `diff` all work from these records."""
+"""The metrics. Rankings, tables, headlines, the gate and history all work from these records."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -8,16 +8,30 @@ from microbench.results.schema import Limit, Run
 from microbench.results.statistics import times_differ
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Metric:
     key: str
-    """As it stands in options, limits and a diff's JSON."""
+    """Its name in options, limits and JSON."""
     name: str
-    """As it stands inside a sentence."""
+    """Its name inside a sentence."""
     unit: str | None
     """None for the board's unit of time."""
     read: Callable[[Run], int | None]
-    parts: Callable[[Run], Mapping[str, int | None]]
+    """The figure in whole units, or None for a run that lacks it."""
+    superlative: str = "best"
+    """What a headline calls the winner."""
+    missed: str = "over a limit"
+    """The verdict on a run that misses a limit on it."""
+    needs: str = "the same options"
+    """What must be given for a run to have the figure."""
+    show: Callable[[Run], str | None] | None = None
+    """The figure as a table gives it, where that is not the count of whole units."""
+    amount: str = "{figure} {unit}"
+    """How a sentence gives the figure."""
+    has_ratios: bool = True
+    out_of: Callable[[Run], int | None] = lambda run: None
+    """What the figure is a share of. It is then shown in percent, and a change in points."""
+    parts: Callable[[Run], Mapping[str, int | None]] = lambda run: {}
     """The figures that add up to it, by name."""
     is_beyond_noise: Callable[[Run, Run], bool] = lambda first, second: True
     """Whether two unequal figures really differ."""
@@ -35,6 +49,10 @@ class Metric:
 
     def heading(self, time_unit: str) -> str:
         return f"{self.title}, {self.unit_on(time_unit)}"
+
+    def field_name(self, time_unit: str) -> str:
+        """Its name in CSV and JUnit, such as ram_bytes."""
+        return f"{self.key}_{self.unit_on(time_unit)}".replace(" ", "_")
 
     def shortfall(self, limit: Limit, time_unit: str) -> str:
         side = "under its floor" if self.more_is_better else "over its budget"
@@ -59,6 +77,8 @@ TIME = Metric(
     name="time",
     unit=None,
     read=lambda run: run.time.inference,
+    superlative="fastest",
+    missed="too slow",
     parts=lambda run: {
         **{operator_label(each.subgraph, each.index, each.op): each.time for each in run.operators},
         "dispatch overhead": run.time.dispatch,
@@ -71,6 +91,8 @@ RAM = Metric(
     name="RAM",
     unit="bytes",
     read=lambda run: run.memory.ram_total,
+    superlative="smallest in RAM",
+    missed="too much RAM",
     parts=lambda run: {
         "smallest arena": run.memory.arena_minimum,
         "heap extent": run.memory.heap_peak,
@@ -83,6 +105,8 @@ FLASH = Metric(
     name="flash",
     unit="bytes",
     read=lambda run: run.memory.flash_total,
+    superlative="smallest in flash",
+    missed="too much flash",
     parts=lambda run: {"model": run.memory.flash_model, **run.memory.flash_parts},
 )
 ACCURACY = Metric(
@@ -90,7 +114,12 @@ ACCURACY = Metric(
     name="accuracy",
     unit="right answers",
     read=lambda run: run.accuracy.correct if run.accuracy else None,
-    parts=lambda run: {},
+    superlative="most accurate",
+    missed="inaccurate",
+    needs="--labels",
+    amount="{figure}",
+    has_ratios=False,
+    out_of=lambda run: run.accuracy.samples if run.accuracy else None,
     more_is_better=True,
     depends_on_inputs=True,
 )
@@ -99,12 +128,16 @@ ERROR = Metric(
     name="mean error",
     unit="millionths",
     read=lambda run: _millionths(run.accuracy.mean_error if run.accuracy else None),
-    parts=lambda run: {},
+    superlative="most accurate",
+    needs="--labels",
+    show=lambda run: f"{run.accuracy.mean_error:.4g}" if run.accuracy else None,
+    amount="{figure}",
+    has_ratios=False,
     depends_on_inputs=True,
 )
 """It stands in for accuracy where the labels are real values."""
 COSTS = (TIME, RAM, FLASH)
-"""Every run that is measured has these. The others need labels."""
+"""Every run that is measured has these."""
 METRICS = {metric.key: metric for metric in (*COSTS, ACCURACY, ERROR)}
 ESTIMATE = Metric(
     key="estimate",
@@ -123,7 +156,6 @@ SLOWEST = Metric(
     name="slowest input",
     unit=None,
     read=lambda run: run.time.worst,
-    parts=lambda run: {},
     # A board times each input once, and the further inputs are the reference's choice.
     is_beyond_noise=lambda first, second: (
         first.time.unit == "instructions"
@@ -136,13 +168,17 @@ LEAK = Metric(
     name="leak",
     unit="bytes",
     read=lambda run: run.memory.leak,
-    parts=lambda run: {},
     gated_as=RAM.key,
 )
 HIDDEN_COSTS = (ESTIMATE, SLOWEST, LEAK)
 """These can worsen while the headline figures stay as they were."""
 DURATION = Metric(
-    key="duration", name="time", unit="microseconds", read=lambda run: None, parts=lambda run: {}
+    key="duration",
+    name="time",
+    unit="microseconds",
+    read=lambda run: None,
+    missed=TIME.missed,
+    gated_as=TIME.key,
 )
 """Only a limit is stated in it."""
 
@@ -153,18 +189,16 @@ def _millionths(value: float | None) -> int | None:
 
 def metrics_of(runs: Iterable[Run]) -> list[Metric]:
     """The costs, and each other metric that one of the runs has."""
-    scored = [run for run in runs if run.accuracy]
+    runs = list(runs)
     return [
         metric
         for metric in METRICS.values()
-        if metric in COSTS or any(metric.read(run) is not None for run in scored)
+        if metric in COSTS or any(metric.read(run) is not None for run in runs)
     ]
 
 
 def metric_named(key: str) -> Metric:
     """A stored limit may be on a metric that a later release added."""
-    unknown = Metric(
-        key=key, name=key or "?", unit="units", read=lambda run: None, parts=lambda run: {}
-    )
+    unknown = Metric(key=key, name=key or "?", unit="units", read=lambda run: None)
     known = (*METRICS.values(), *HIDDEN_COSTS, DURATION)
     return next((metric for metric in known if metric.key == key), unknown)

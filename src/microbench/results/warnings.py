@@ -1,10 +1,12 @@
 """Every warning that a result can hold. A function's name is the warning's code.
 
-A message is whole sentences that name the runtimes concerned and end with advice.
+Its arguments become the warning's `runtime` and `facts`, which are what code reads. It returns the
+message, which is for people: whole sentences that name the runtimes concerned and end with advice.
 """
 
 import functools
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import ParamSpec
 
 from msgspec.structs import replace
@@ -16,10 +18,32 @@ Facts = ParamSpec("Facts")
 
 def _warning(message: Callable[Facts, str]) -> Callable[Facts, ResultWarning]:
     @functools.wraps(message)
-    def make(*facts: Facts.args, **named: Facts.kwargs) -> ResultWarning:
-        return ResultWarning(code=message.__name__.rstrip("_"), message=message(*facts, **named))
+    def make(*given: Facts.args, **named: Facts.kwargs) -> ResultWarning:
+        call = inspect.signature(message).bind(*given, **named)
+        values = call.arguments
+        values |= {name: tuple(v) for name, v in values.items() if isinstance(v, Iterator)}
+        return ResultWarning(
+            code=message.__name__.rstrip("_"),
+            message=message(*call.args, **call.kwargs),
+            runtime=values.get("runtime"),
+            facts={name: _text(value) for name, value in values.items() if name != "runtime"},
+        )
 
     return make
+
+
+def _text(fact: object) -> str:
+    return ", ".join(map(_text, fact)) if isinstance(fact, tuple | list | dict) else str(fact)
+
+
+def runtime_of(warning: ResultWarning, runtimes: Container[str]) -> str | None:
+    """The one runtime that a warning concerns, if there is one.
+
+    The first release stored a warning about a build with neither `runtime` nor `facts`, and began
+    its message with the name. This is the only place that reads a message.
+    """
+    first_word = warning.message.partition(" ")[0]
+    return warning.runtime or (first_word if first_word in runtimes and not warning.facts else None)
 
 
 def about_model(
@@ -55,7 +79,7 @@ def only_baseline(core: str) -> str:
 
 
 @_warning
-def no_fit(why: str) -> str:
+def no_fit(why: str, runtime: str | None = None) -> str:
     return why
 
 
@@ -122,10 +146,7 @@ def open_axes(inputs: Iterable[tuple[str, str]]) -> str:
 
 @_warning
 def iostream_replaced(runtime: str) -> str:
-    return (
-        f"{runtime} was linked with a small stand-in for the iostream code behind its logging. "
-        "Firmware that links the real iostream needs much more flash."
-    )
+    return f"{runtime} logs through a stand-in for iostream; the real one needs much more flash."
 
 
 @_warning

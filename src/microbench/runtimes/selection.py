@@ -47,7 +47,7 @@ def select_runtimes(names: Sequence[str], board: Board, *, skips_slow: bool = Fa
         try:
             rivals.append(named_runtime(name, board))
         except NoFitError as error:
-            raised.append(warnings.no_fit(str(error)))
+            raised.append(warnings.no_fit(str(error), name))
     if not rivals:
         raised.append(warnings.only_baseline(board.core.name))
     beside = [named_runtime(name, board) for name in (yardsticks[:1] if rivals else yardsticks)]

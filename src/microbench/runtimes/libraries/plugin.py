@@ -1,9 +1,12 @@
 """The plug-in of a runtime that the user builds and registers, and microbench only links."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
@@ -14,7 +17,7 @@ from microbench.model.circle import as_circle
 from microbench.model.graph import Model
 from microbench.model.load import load_model
 from microbench.results import warnings
-from microbench.results.schema import ResultWarning
+from microbench.results.schema import BuildInfo, ResultWarning
 from microbench.runtimes.commits import commit_of_revision
 from microbench.runtimes.libraries import registry
 from microbench.runtimes.libraries.fit import closest_builds, idle_features_warning
@@ -34,6 +37,8 @@ class LibraryPlugin(Plugin):
     layout: Layout
     uses_arena = False
     takes_own_operators = False
+    log_symbols = r"printf$|^_ZSt4c(err|out)$"
+    """Matches what the library calls to print an error message."""
 
     @abstractmethod
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe: ...
@@ -48,6 +53,10 @@ class LibraryPlugin(Plugin):
     def notes(self, name: str, build: LibraryBuild) -> tuple[ResultWarning, ...]:
         """What the result must say about how the library was linked."""
         return ()
+
+    def properties(self, build: LibraryBuild) -> BuildInfo:
+        logs = any(re.search(self.log_symbols, symbol) for symbol in build.library.undefined)
+        return structs.replace(build.library.info, logs=logs)
 
     def runtime(self, name: str, board: Board, entry: Entry | None) -> Runtime:
         assert entry is not None, "it offers no ready names"
@@ -69,7 +78,7 @@ class LibraryPlugin(Plugin):
             version=build.revision,
             kind=self.kind,
             formats=self.formats,
-            build=library.info,
+            build=self.properties(build),
             target=self._target(build, board, toolchain),
             recipe=partial(self.recipe, build),
             warnings=tuple(raised),
@@ -111,7 +120,7 @@ class LibraryPlugin(Plugin):
             BuildListing(
                 build.folder,
                 build.revision,
-                build.library.info,
+                self.properties(build),
                 tuple(board.name for board in boards if build.library.fits(board.core)),
             )
             for build in registry.load(self.layout, entry).builds

@@ -42,6 +42,7 @@ class TfMicro(LibraryPlugin):
     )
     uses_arena = True
     takes_own_operators = True
+    log_symbols = r"^_Z11MicroPrintf"
 
     def flags(self, build: LibraryBuild) -> tuple[str, ...]:
         """A mismatch in these links without complaint, and then computes nonsense."""
