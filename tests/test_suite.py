@@ -62,7 +62,7 @@ def test_all_mistakes_are_reported_before_anything_runs(cli):
     assert done.returncode == 2
     for phrase in (
         "unknown key 'sed' (the nearest is 'seed')",
-        "runs: Expected `int` >= 1",
+        "runs: It is 0; give a whole number from 1",
         "models: There is no model at gone.tflite",
         "'none/*.tflite' matches no file",
         "'baseline'",

@@ -3,13 +3,13 @@
 import importlib.util
 import shutil
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Unpack
 
 from microbench.api.compare import compare
 from microbench.api.runtimes import list_runtimes
 from microbench.board.catalogue import Board, all_boards
 from microbench.board.connection import choose_boards
-from microbench.board.entries import Command, Connection
+from microbench.board.entries import Connection
 from microbench.board.qemu import PROGRAM, qemu_version
 from microbench.diagnostics.diagnosis import Diagnosis
 from microbench.diagnostics.sequence import check_bench
@@ -17,34 +17,24 @@ from microbench.errors import MicrobenchError
 from microbench.image.compiler import compile_source
 from microbench.image.recipe import Source
 from microbench.image.toolchain import find_toolchain
+from microbench.running.option_table import ConnectionKeywords, checked_values, with_keywords
 from microbench.runtimes.plugins import installed
 from microbench.support import cache, processes, settings
 from microbench.timing.plugin import find_plugin
 
 
+@with_keywords
 def doctor(
     board: str | None = None,
     *,
-    port: str | None = None,
-    probe: str | None = None,
-    baud: int | None = None,
-    flasher: Literal["openocd", "pyocd"] | None = None,
-    flash_command: Command | None = None,
-    reset_command: Command | None = None,
     on_diagnosis: Callable[[Diagnosis], None] | None = None,
+    **keywords: Unpack[ConnectionKeywords],
 ) -> list[Diagnosis]:
     """Check the tools and the settings, by using them. Or check a physical board, step by step.
 
     With `board`, this overwrites its firmware. `on_diagnosis` gets each as soon as it is known.
     """
-    connection = Connection(
-        port=port,
-        probe=probe,
-        baud=baud,
-        flasher=flasher,
-        flash_command=flash_command,
-        reset_command=reset_command,
-    )
+    connection = Connection(**checked_values(ConnectionKeywords, keywords))
     diagnoses: Iterable[Diagnosis]
     if board is None and connection == Connection():
         diagnoses = _check_tools()

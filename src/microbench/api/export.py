@@ -2,19 +2,22 @@
 
 import contextlib
 from pathlib import Path
+from typing import Unpack
 
 from microbench.board.catalogue import DEFAULT_BOARD, all_boards, find_board
 from microbench.check.workload import check_feedable
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import MARK, ample_arena, project_files, write_folder
 from microbench.model.load import load_model
-from microbench.model.shapes import ShapeSource, parse_shapes, with_shapes
+from microbench.running.option_table import ModelKeywords, with_keywords
+from microbench.running.options import Options
 from microbench.runtimes.protocol import NoFitError, Runtime
 from microbench.runtimes.selection import named_runtime
 from microbench.support.files import PathLike
 from microbench.support.quantities import as_size
 
 
+@with_keywords
 def export(
     model: PathLike | bytes,
     output: PathLike,
@@ -22,13 +25,13 @@ def export(
     *,
     board: str | None = None,
     arena: int | str | None = None,
-    shape: ShapeSource | None = None,
+    **keywords: Unpack[ModelKeywords],
 ) -> Path:
     """Write the harness, the runtime's adapter and the model to a folder, and return it."""
     arena = as_size("arena", arena)
     if arena is not None and arena >= 1 << 31:
         raise MicrobenchError(f"An arena of {arena:,} bytes is impossible", "give one such as 64K")
-    loaded = with_shapes(load_model(model), parse_shapes(shape))
+    loaded = Options.parse(keywords).model_for(load_model(model))
     chosen, folder = _runtime(runtime, board), Path(output)
     check_feedable(loaded)
     if loaded.format not in chosen.formats:

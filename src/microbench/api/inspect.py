@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Unpack
 
 from microbench.board.catalogue import all_boards
 from microbench.errors import MicrobenchError
@@ -9,9 +10,10 @@ from microbench.model import facts
 from microbench.model.graph import Model, Tensor
 from microbench.model.host_tf_micro import HostVerdict, ask_tf_micro
 from microbench.model.load import load_model
-from microbench.model.shapes import ShapeSource, parse_shapes, with_shapes
 from microbench.model.trouble import Trouble, known_trouble
 from microbench.running.case import RuntimeOnBoard
+from microbench.running.option_table import ModelKeywords, with_keywords
+from microbench.running.options import Options
 from microbench.runtimes.protocol import NoFitError
 from microbench.runtimes.selection import named_runtime
 from microbench.runtimes.tf_micro.resolver import upstream_call
@@ -67,9 +69,10 @@ class Inspection:
     """For each registered runtime, what it lacks, or None if it has a kernel for each operator."""
 
 
-def inspect(model: PathLike | bytes, *, shape: ShapeSource | None = None) -> Inspection:
+@with_keywords
+def inspect(model: PathLike | bytes, **keywords: Unpack[ModelKeywords]) -> Inspection:
     """What can be known of a model without a compiler or a board."""
-    loaded = with_shapes(load_model(model), parse_shapes(shape))
+    loaded = Options.parse(keywords).model_for(load_model(model))
     counts = Counter(each.op for each in loaded.operators())
     examples = {each.op: each for each in loaded.operators()}
     live = facts.live_by_operator(loaded)

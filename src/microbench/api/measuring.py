@@ -1,27 +1,15 @@
-"""What the functions that measure share: their arguments, and carrying out a plan."""
+"""What the functions that measure share: the reading of their arguments."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterable
 from typing import TypeVar
 
-from msgspec import structs
-
-from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Model
 from microbench.model.load import load_model
-from microbench.results.schema import Result
 from microbench.running.options import Options
-from microbench.running.outcome import Outcome
-from microbench.running.plan import Plan, check_data_suits, collect, plan_columns
-from microbench.running.remote import dask_cluster
-from microbench.running.scheduler import Execution, run_plan
-from microbench.runtimes.selection import select_runtimes
-from microbench.support.files import PathLike, check_writable
+from microbench.running.plan import check_data_suits
+from microbench.support.files import PathLike
 
 ModelSource = PathLike | bytes
 Item = TypeVar("Item", bound=ModelSource)
@@ -41,39 +29,3 @@ def load_models(sources: ModelSource | Iterable[ModelSource], options: Options) 
         raise MicrobenchError("No model was given", "name a model file")
     check_data_suits(models.values(), options)
     return list(models.values())
-
-
-def plan_for(
-    models: Sequence[Model], boards: Sequence[Board], runtimes: Sequence[str], options: Options
-) -> Plan:
-    for board in boards:
-        options.check_suits(board)
-    selections = [(board, select_runtimes(runtimes, board)) for board in boards]
-    loaders = [partial(lambda model: model, model) for model in models]
-    return plan_columns(loaders, selections, lambda *names: options)
-
-
-def with_label(result: Result, label: str | None) -> Result:
-    """It also clears the label that a resumed suite's earlier runs had."""
-    runs = tuple(structs.replace(run, label=label or None) for run in result.runs)
-    return structs.replace(result, runs=runs)
-
-
-def keep_folder(keep: PathLike | None) -> Path | None:
-    if keep is None:
-        return None
-    check_writable(Path(keep, "build.log"))
-    return Path(keep)
-
-
-def carry_out(
-    plan: Plan, execution: Execution, scheduler: str | None
-) -> tuple[Result, list[Outcome]]:
-    """Run the plan here, or with its emulated cases on the Dask cluster at `scheduler`."""
-    with contextlib.ExitStack() as stack:
-        if scheduler:
-            executor, threads = stack.enter_context(dask_cluster(scheduler))
-            jobs = execution.jobs or threads + 1  # one more is being built meanwhile
-            execution = replace(execution, executor=executor, jobs=jobs)
-        raised, outcomes = run_plan(plan, execution)
-    return collect(raised, outcomes), outcomes

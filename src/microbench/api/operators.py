@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from microbench import reports
-from microbench.api.measuring import as_list, carry_out, keep_folder
+from microbench.api.measuring import as_list
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
 from microbench.errors import unknown_name
@@ -14,12 +16,14 @@ from microbench.results.schema import Result
 from microbench.running import bug_reports
 from microbench.running.journal import journal_for
 from microbench.running.matrix_plan import plan_matrix, with_verdicts
+from microbench.running.option_table import ExecutionKeywords, with_keywords
 from microbench.running.options import Options
-from microbench.running.scheduler import Execution, Progress
+from microbench.running.scheduler import Execution, Progress, carry_out
 from microbench.support.files import PathLike, check_writable, write_atomically
 from microbench.support.log import logger
 
 
+@with_keywords
 def operators(
     runtimes: str | Iterable[str] = (),
     boards: str | Iterable[str] = (),
@@ -30,17 +34,17 @@ def operators(
     resume: bool = False,
     save_failures: PathLike | None = None,
     timeout: float | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
     executor: Executor | None = None,
-    keep: PathLike | None = None,
     progress: Progress | None = None,
+    **keywords: Unpack[ExecutionKeywords],
 ) -> Result:
     """Run the operator matrix, or the cases that `only` names. Each run's `probe` has its verdict.
 
     With `output`, the matrix is written there, in `format` or else the one that its name implies.
     Cases are then saved as they end, so that `resume` can go on from them.
     """
+    execution = Execution.parse(keywords, executor=executor, progress=progress)
+    options = Options.parse({"timeout": timeout})
     cases, path = choose_cases(as_list(only)), None if output is None else Path(output)
     if format not in (None, *reports.FORMATS):
         raise unknown_name("format", str(format), reports.FORMATS)
@@ -50,13 +54,11 @@ def operators(
     if save_failures is not None:
         check_writable(Path(save_failures, "README.txt"))
     chosen_boards = choose_boards(as_list(boards), Connection(), False)
-    plan = plan_matrix(cases, chosen_boards, as_list(runtimes), Options.parse(timeout=timeout))
+    plan = plan_matrix(cases, chosen_boards, as_list(runtimes), options)
 
     with journal_for(path, resume, is_result=format == "json") as journal:
-        execution = Execution(
-            jobs=jobs, executor=executor, journal=journal, keep=keep_folder(keep), progress=progress
-        )
-        result = with_verdicts(carry_out(plan, execution, scheduler)[0], cases, plan)
+        measured, _ = carry_out(plan, replace(execution, journal=journal))
+        result = with_verdicts(measured, cases, plan)
         if path and format:
             write_atomically(path, reports.render(result, format).encode())
     if journal and resume:

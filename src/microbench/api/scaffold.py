@@ -1,38 +1,37 @@
 """microbench.scaffold"""
 
 from pathlib import Path
+from typing import Unpack
 
-from microbench.api.measuring import ModelSource, carry_out, load_models, plan_for
-from microbench.board.catalogue import DEFAULT_BOARD, find_board
+from microbench.api.measuring import ModelSource, load_models
+from microbench.board.catalogue import DEFAULT_BOARD, board_for_chip, find_board
 from microbench.check.samples import seeded_samples
-from microbench.dataset.reading import Resize, SampleSource
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import write_folder
 from microbench.exporting.scaffold import MARK, scaffold_files
-from microbench.model.shapes import ShapeSource
+from microbench.running.option_table import SampleKeywords, with_keywords
 from microbench.running.options import Options
-from microbench.running.scheduler import Execution
+from microbench.running.plan import plan_for
+from microbench.running.scheduler import Execution, carry_out
 from microbench.runtimes.selection import named_runtime
 from microbench.support.files import PathLike, check_writable
 
 
+@with_keywords
 def scaffold(
     model: ModelSource,
     output: PathLike,
     runtime: str,
     *,
-    board: str = DEFAULT_BOARD,
-    shape: ShapeSource | None = None,
-    input: SampleSource | None = None,
-    input_type: str | None = None,
-    input_range: str | tuple[float, float] | None = None,
-    resize: Resize | None = None,
-    expected: SampleSource | None = None,
-    expected_type: str | None = None,
+    board: str | None = None,
+    chip: str | None = None,
+    **keywords: Unpack[SampleKeywords],
 ) -> Path:
     """Measure a model, write the application code that runs it to a folder, and return that."""
-    options, folder = Options.among(locals()), Path(output)
-    chosen_board = find_board(board)
+    options, folder = Options.parse(keywords), Path(output)
+    if board and chip:
+        raise MicrobenchError("A scaffold is for one core", "give either --board or --chip")
+    chosen_board = board_for_chip(chip) if chip else find_board(board or DEFAULT_BOARD)
     chosen = named_runtime(runtime, chosen_board)
     if chosen.application is None:
         raise MicrobenchError(
@@ -40,7 +39,7 @@ def scaffold(
         )
     check_writable(folder / "CMakeLists.txt")
     plan = plan_for(models := load_models(model, options), [chosen_board], [runtime], options)
-    _, (outcome,) = carry_out(plan, Execution(keeps_outputs=True), None)
+    _, (outcome,) = carry_out(plan, Execution(keeps_outputs=True))
     run, shaped = outcome.run, options.model_for(models[0])
     if run.status != "ok":
         problem = (

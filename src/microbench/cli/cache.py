@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING
 import click
 
 import microbench
-from microbench.cli.options import SIZE
 from microbench.support.text import printable
 
 if TYPE_CHECKING:
@@ -22,8 +21,8 @@ def info() -> None:
 
 
 @command.command()
-@click.option("--max-size", type=SIZE, help="Such as 200M. Default: the cache's limit.")
-def prune(max_size: int | None) -> None:
+@click.option("--max-size", metavar="SIZE", help="Such as 200M. Default: the cache's limit.")
+def prune(max_size: str | None) -> None:
     """Remove the entries that were used longest ago."""
     _show(microbench.prune_cache(max_size))
 

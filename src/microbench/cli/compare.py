@@ -6,27 +6,28 @@ import microbench
 from microbench.cli.measuring import measure_and_show
 from microbench.cli.options import (
     PATH,
-    case_options,
-    connection_options,
-    label_option,
     output_options,
+    table_options,
+    target_options,
+    verbose_option,
     view_options,
 )
 from microbench.errors import MicrobenchError
 from microbench.reports import format_for
+from microbench.running.option_table import CompareKeywords
 
 
 @click.command("compare")
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
-@case_options
+@target_options
+@table_options(CompareKeywords)
 @output_options
 @view_options
-@label_option
 @click.option("--with", "with_results", type=PATH, multiple=True, metavar="RESULT",
               help="Show this stored result's runs alongside; may be repeated.")  # fmt: skip
 @click.option("--save-outputs", type=PATH, metavar="FOLDER", help="Keep each run's outputs.")
-@connection_options
 @click.option("--no-flash", is_flag=True, help="Measure what the board runs, such as an export.")
+@verbose_option
 def command(**arguments: Any) -> None:
     """Run a model on each runtime, and show the costs side by side.
 

@@ -7,9 +7,10 @@ import click
 
 import microbench
 from microbench.board.catalogue import find_board
-from microbench.cli.options import connection_options, verbose_option
+from microbench.cli.options import table_options, verbose_option
 from microbench.cli.output import paragraph, plain_table
 from microbench.diagnostics.diagnosis import Diagnosis
+from microbench.running.option_table import ConnectionKeywords
 
 _INDENT = " " * 9
 
@@ -17,7 +18,7 @@ _INDENT = " " * 9
 @click.command("doctor")
 @click.option("--board", metavar="NAME",
               help="Check this physical board or bench. It overwrites the firmware.")  # fmt: skip
-@connection_options
+@table_options(ConnectionKeywords)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before overwriting the firmware.")
 @verbose_option
 def command(board: str | None, yes: bool, **connection: Any) -> None:

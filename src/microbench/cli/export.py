@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.options import PATH, SIZE, shape_option
+from microbench.cli.options import PATH, table_options
+from microbench.running.option_table import ModelKeywords
 
 
 @click.command("export")
@@ -13,8 +14,8 @@ from microbench.cli.options import PATH, SIZE, shape_option
 @click.option("--runtime", default="baseline", metavar="NAME", help="Default: baseline.")
 @click.option("--board", metavar="NAME",
               help="Picks among a runtime's builds: name one with your core.")  # fmt: skip
-@click.option("--arena", type=SIZE, help="Such as 64K. Default: estimated from the model.")
-@shape_option
+@click.option("--arena", metavar="SIZE", help="Such as 64K. Default: estimated from the model.")
+@table_options(ModelKeywords)
 def command(**arguments: Any) -> None:
     """Write the harness, an adapter and a model as sources for your own project.
 

@@ -1,10 +1,11 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import microbench
-from microbench.cli.options import shape_option
+from microbench.cli.options import table_options
 from microbench.cli.output import paragraph, plain_table
+from microbench.running.option_table import ModelKeywords
 from microbench.support.text import printable
 
 if TYPE_CHECKING:
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
 @click.command("inspect")
 @click.argument("model")
 @click.option("--format", "output_format", type=click.Choice(["table", "json"]), default="table")
-@shape_option
-def command(model: str, output_format: str, shape: tuple[str, ...]) -> None:
+@table_options(ModelKeywords)
+def command(model: str, output_format: str, **keywords: Any) -> None:
     """Show a model's operators, memory and known trouble."""
-    found = microbench.inspect(model, shape=shape)
+    found = microbench.inspect(model, **keywords)
     if output_format == "json":
         from microbench.results.store import to_json
 

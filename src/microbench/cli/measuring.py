@@ -8,6 +8,7 @@ from microbench.cli.options import take_view
 from microbench.cli.output import check_output, emit, list_failures
 from microbench.cli.progress import progress_display
 from microbench.errors import unknown_name
+from microbench.running.option_table import input_files
 
 if TYPE_CHECKING:
     from microbench.results.schema import Result
@@ -19,8 +20,7 @@ def measure_and_show(
     """The arguments that are not about the report go to `measure`."""
     output_format, output = arguments.pop("output_format"), arguments.pop("output")
     view, stored = take_view(arguments), arguments.get("with_results", ())
-    data = (arguments[name] for name in ("input", "expected", "labels", "classes"))
-    check_output(output, *models, *stored, *data)
+    check_output(output, *models, *stored, *input_files(arguments))
     if view.against is not None:
         _check_against(view.against, arguments["runtimes"], stored)
     with progress_display() as progress:

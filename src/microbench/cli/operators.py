@@ -4,15 +4,10 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.options import (
-    PATH,
-    board_option,
-    execution_options,
-    output_options,
-    timeout_option,
-)
+from microbench.cli.options import PATH, board_option, output_options, table_options, verbose_option
 from microbench.cli.output import emit
 from microbench.cli.progress import offering_resume, progress_display
+from microbench.running.option_table import CaseKeywords, ExecutionKeywords
 
 
 @click.command("operators")
@@ -26,8 +21,9 @@ from microbench.cli.progress import offering_resume, progress_display
 @click.option("--resume", is_flag=True, help="Keep the finished cases that have not changed.")
 @click.option("--save-failures", type=PATH, metavar="FOLDER",
               help="Save each wrong or crashing case, ready for a bug report.")  # fmt: skip
-@timeout_option
-@execution_options
+@table_options(CaseKeywords, "timeout")
+@table_options(ExecutionKeywords)
+@verbose_option
 def command(
     only_lists: bool, output_format: str | None, output: Path | None, **arguments: Any
 ) -> None:

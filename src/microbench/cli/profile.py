@@ -5,19 +5,22 @@ import click
 import microbench
 from microbench.cli.measuring import measure_and_show
 from microbench.cli.options import (
-    case_options,
-    label_option,
     output_options,
+    table_options,
+    target_options,
+    verbose_option,
     view_options,
 )
+from microbench.running.option_table import ProfileKeywords
 
 
 @click.command("profile")
 @click.argument("model")
-@case_options
+@target_options
+@table_options(ProfileKeywords)
 @output_options
 @view_options
-@label_option
+@verbose_option
 def command(**arguments: Any) -> None:
     """Count an inference's instructions by function.
 

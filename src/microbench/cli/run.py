@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 import microbench
-from microbench.cli.options import PATH, execution_options, label_option
+from microbench.cli.options import PATH, table_options, verbose_option
 from microbench.cli.output import list_failures, paragraph
 from microbench.cli.progress import offering_resume, progress_display
+from microbench.running.option_table import ExecutionKeywords
 from microbench.support.text import counted
 
 
@@ -15,8 +16,8 @@ from microbench.support.text import counted
 @click.argument("suite", type=PATH)
 @click.option("--output", "-o", type=PATH, required=True, help="The JSON result to write.")
 @click.option("--resume", is_flag=True, help="Keep the finished cases that have not changed.")
-@label_option
-@execution_options
+@table_options(ExecutionKeywords)
+@verbose_option
 def command(suite: Path, output: Path, **arguments: Any) -> None:
     """Run a suite: every model on every runtime and board."""
     with offering_resume(), progress_display() as progress:

@@ -1,30 +1,30 @@
-"""The options that shape a measurement. Every command and every suite has the same ones."""
+"""The options that shape a measurement, once option_table.py has checked them."""
 
-import contextlib
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from pathlib import PurePath
-from typing import Any
 
 from microbench.board.catalogue import Board
 from microbench.check.bounds import Tolerance
 from microbench.check.workload import InputSettings, check_feedable
 from microbench.dataset.load import DataOptions, Dataset, load_dataset
-from microbench.dataset.reading import parse_resize, parse_span, parse_type
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Model
-from microbench.model.shapes import Shapes, parse_shapes, with_shapes
-from microbench.support.quantities import Duration, as_frequency, as_size, as_time
+from microbench.model.shapes import Shapes, with_shapes
+from microbench.model.signatures import with_signature
+from microbench.running.option_table import SuiteKeywords, checked_values
+from microbench.support.quantities import Duration
 
 _RUNS_ON_HARDWARE = 10
-_SLOWEST_CLOCK_HZ = 10_000
+_MOST_DATASETS_KEPT = 64
+"""Each holds a temporary file open, and a suite may have thousands of models."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(DataOptions):
     shape: Shapes = ()
+    signature: str | None = None
     seed: int = 0
     atol: float | None = None
     rtol: float | None = None
@@ -40,44 +40,21 @@ class Options(DataOptions):
     clock: int | None = None
     """Estimate cycles and milliseconds at this many hertz."""
     profile: bool = False
-    _datasets: dict[object, Dataset] = field(default_factory=dict, init=False, compare=False)
+    datasets: dict[object, tuple["Options", Dataset]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
     """What was read to check the data is kept for the cases, since reading can take minutes."""
 
     @classmethod
-    def parse(cls, **given: Any) -> "Options":
-        """Check the options as a user wrote them. A size or a clock may be text, as "64K" is."""
-        for name in ("max_ram", "max_flash"):
-            given[name] = as_size(name, given.get(name))
-        given["clock"] = as_frequency("clock", given.get("clock"))
-        if isinstance(time := as_time("max_time", given.pop("max_time", None)), Duration):
-            given["max_duration"] = time.microseconds
-        else:
-            given["max_time"] = time
-        given["shape"] = parse_shapes(given.get("shape"))
-        for name, parse in _PARSERS.items():
-            given[name] = parse(given.get(name))
-        options = cls(**given)
-        for name in ("runs", "timeout", "max_time"):
-            if (value := getattr(options, name)) is not None and not value > 0:
-                raise MicrobenchError(f"{name} is {value}", "give a number above 0")
-        if options.clock and options.clock < _SLOWEST_CLOCK_HZ:
-            raise MicrobenchError(
-                f"No core runs at {options.clock} Hz", f"give the unit, as in {options.clock}MHz"
-            )
-        if not all(each is None or 0 <= each < math.inf for each in (options.atol, options.rtol)):
-            raise MicrobenchError(
-                "A tolerance is negative or not finite", "give a number from 0 up"
-            )
-        return options
-
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any], **more: Any) -> "Options":
-        """Parse those of a function's arguments that are options."""
-        names = (each.name for each in fields(cls) if each.name in arguments)
-        return cls.parse(**{name: arguments[name] for name in names}, **more)
+    def parse(cls, given: Mapping[str, object]) -> "Options":
+        """Check the options among these keywords, as a user wrote them."""
+        values = checked_values(SuiteKeywords, given)
+        if isinstance(values.get("max_time"), Duration):
+            values["max_duration"] = values.pop("max_time").microseconds
+        return cls(**values)
 
     def clock_on(self, board: Board) -> int | None:
-        """The hertz at which to estimate, if an estimate is wanted."""
+        """Return the hertz at which to estimate, if an estimate is wanted."""
         return self.clock or (board.chip.clock_hz if board.chip else None)
 
     def check_suits(self, board: Board) -> None:
@@ -93,14 +70,13 @@ class Options(DataOptions):
         return self.runs or (1 if board.is_emulated else _RUNS_ON_HARDWARE)
 
     def model_for(self, model: Model) -> Model:
-        return with_shapes(model, self.shape)
+        """Return the model with the chosen signature first, and with the given shapes."""
+        return with_shapes(with_signature(model, self.signature), self.shape)
 
     def given_for(self, model: Model) -> InputSettings:
         """Read the data as this model's tensors."""
         check_feedable(model)
-        if model.sha256 not in self._datasets:
-            self._datasets[model.sha256] = load_dataset(self, model, self.min_accuracy is not None)
-        data = self._datasets[model.sha256]
+        data = self._dataset(model)
         if self.min_accuracy is not None and not (data.labels and data.labels.classes):
             raise MicrobenchError(
                 "The labels are real values, which give an error and no accuracy",
@@ -108,40 +84,31 @@ class Options(DataOptions):
             )
         return InputSettings(self.seed, data, Tolerance.chosen(self.atol, self.rtol))
 
+    def _dataset(self, model: Model) -> Dataset:
+        key = (self.data_key, model.sha256)
+        if key in self.datasets:
+            return self.datasets[key][1]
+        data = load_dataset(self, model, self.min_accuracy is not None)
+        if (data.inputs or data.expected) and len(self.datasets) < _MOST_DATASETS_KEPT:
+            self.datasets[key] = (self, data)  # so that no other array takes the identity of ours
+        return data
+
     @property
     def data_key(self) -> tuple[object, ...]:
-        """Equal for options that read the same data alike. An array is known by its identity."""
-        values = (
-            getattr(self, each.name) for each in fields(DataOptions) if each.name != "input_range"
-        )
-        named = (each if isinstance(each, str | int | PurePath) else id(each) for each in values)
-        return (*named, self.input_range, self.shape, self.min_accuracy is None)
+        """A value that is equal for options that read the same data alike."""
+        values = (_hashable(getattr(self, each.name)) for each in fields(DataOptions))
+        return (*values, self.shape, self.signature, self.min_accuracy is None)
 
     @property
     def without_data(self) -> dict[str, object]:
         """The options by name, except those that the model and the data themselves show."""
-        shown = {"shape", *(each.name for each in fields(DataOptions))}
-        names = (each.name for each in fields(self) if each.init and each.name not in shown)
+        shown = {"shape", "signature", "datasets", *(each.name for each in fields(DataOptions))}
+        names = (each.name for each in fields(self) if each.name not in shown)
         return {name: getattr(self, name) for name in names}
 
 
-def _parse_share(given: object) -> Fraction | None:
-    """Without a percent sign, a number up to 1 is a fraction."""
-    if given is None:
-        return None
-    text = str(given).strip()
-    with contextlib.suppress(ValueError):
-        number = Fraction(str(float(text.removesuffix("%"))))
-        if 0 <= number <= 100:
-            return number / 100 if text.endswith("%") or number > 1 else number
-    raise MicrobenchError(f"min_accuracy is {given}", "write it like 95% or 0.95")
-
-
-_PARSERS: dict[str, Callable[[Any], object]] = {
-    "input_type": parse_type,
-    "expected_type": parse_type,
-    "input_range": parse_span,
-    "resize": parse_resize,
-    "label_column": lambda given: None if given is None else str(given),
-    "min_accuracy": _parse_share,
-}
+def _hashable(value: object) -> object:
+    """Return plain values as they are, and the identity of an array."""
+    if isinstance(value, tuple):
+        return tuple(map(_hashable, value))
+    return value if isinstance(value, str | int | float | PurePath) else id(value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ from microbench.running.case import Case, RuntimeOnBoard
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome, model_info
 from microbench.runtimes.protocol import Runtime
-from microbench.runtimes.selection import Selection, Unfit
+from microbench.runtimes.selection import Selection, Unfit, select_runtimes
 
 OptionsFor = Callable[[str, str, str], Options]
 """Gives a case's options from the names of its model, runtime and board."""
@@ -56,6 +57,17 @@ class Plan:
         return Case(options.model_for(model), column.board, column.runtime, options)
 
 
+def plan_for(
+    models: Sequence[Model], boards: Sequence[Board], runtimes: Sequence[str], options: Options
+) -> Plan:
+    """Return the plan that runs every model on every board and runtime, with the same options."""
+    for board in boards:
+        options.check_suits(board)
+    selections = [(board, select_runtimes(runtimes, board)) for board in boards]
+    loaders = [partial(lambda model: model, model) for model in models]
+    return plan_columns(loaders, selections, lambda *names: options)
+
+
 def plan_columns(
     models: Sequence[Callable[[], Model]],
     selections: Sequence[tuple[Board, Selection]],
@@ -70,7 +82,7 @@ def plan_columns(
         for warning in (
             *_about_board(board),
             *selection.warnings,
-            *(w for each in selection.runtimes if isinstance(each, Runtime) for w in each.warnings),
+            *(w for each in selection.runtimes for w in _about_runtime(each)),
         )
     )
     devices = devices_for([board for board, _ in selections])
@@ -80,6 +92,11 @@ def plan_columns(
 def _about_board(board: Board) -> Iterator[ResultWarning]:
     if has_unknown_limits(entry := board.entry):
         yield warnings.unknown_limits(board.name, entry.clock_mhz, entry.wait_states)
+
+
+def _about_runtime(runtime: Runtime | Unfit) -> Iterator[ResultWarning]:
+    if isinstance(runtime, Runtime):
+        yield from (replace(warning, runtime=runtime.name) for warning in runtime.warnings)
 
 
 def _columns(board: Board, selection: Selection) -> Iterator[PlanColumn]:

@@ -1,11 +1,13 @@
 """Run a plan's cases: emulated ones side by side, and one at a time on each bench."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, replace
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -13,15 +15,18 @@ from microbench.board.qemu import reusing_emulators
 from microbench.model.graph import Model
 from microbench.model.shapes import open_shape, with_open_axes
 from microbench.results import warnings
-from microbench.results.schema import ResultWarning
+from microbench.results.schema import Result, ResultWarning
 from microbench.running.case import Case
 from microbench.running.data_doubts import data_doubts
 from microbench.running.journal import Journal
+from microbench.running.option_table import ExecutionKeywords, checked_values
 from microbench.running.outcome import Outcome
 from microbench.running.pipeline import Workloads, run_case
-from microbench.running.plan import Plan
+from microbench.running.plan import Plan, collect
+from microbench.running.remote import dask_cluster
 from microbench.running.time_left import TimeLeft
 from microbench.support import cache_upkeep, host_worker, log, processes
+from microbench.support.files import check_writable
 
 Progress = Callable[[int, int, str], None]
 """Is told how many cases are done, of how many, and what is under way."""
@@ -34,7 +39,10 @@ _Position = tuple[int, int]
 class Execution:
     """How a plan is carried out. Nothing here changes a figure."""
 
+    label: str | None = None
     jobs: int | None = None
+    scheduler: str | None = None
+    """The address of a Dask cluster, which then gives the executor."""
     executor: Executor | None = None
     """Measures the emulated cases, which are still built here."""
     journal: Journal | None = None
@@ -43,11 +51,26 @@ class Execution:
     keeps_outputs: bool = False
     progress: Progress | None = None
 
+    @classmethod
+    def parse(cls, given: Mapping[str, object], **more: Any) -> "Execution":
+        """Check the options among the given keywords, and add the fields in `more`."""
+        values = checked_values(ExecutionKeywords, given)
+        if "keep" in values:
+            values["keep"] = Path(values["keep"])
+            check_writable(values["keep"] / "build.log")
+        return cls(**values, **more)
 
-def run_plan(plan: Plan, execution: Execution) -> tuple[list[ResultWarning], list[Outcome]]:
-    """The plan's warnings, and its outcomes in order of model and then column."""
+
+def carry_out(plan: Plan, execution: Execution) -> tuple[Result, list[Outcome]]:
+    """Run the plan. Return its result, and its outcomes in order of model and then column."""
     host_worker.start_early()
-    return _Scheduler(plan, execution).run()
+    with contextlib.ExitStack() as stack:
+        if execution.scheduler:
+            executor, threads = stack.enter_context(dask_cluster(execution.scheduler))
+            jobs = execution.jobs or threads + 1  # one more is being built meanwhile
+            execution = replace(execution, executor=executor, jobs=jobs)
+        raised, outcomes = _Scheduler(plan, execution).run()
+    return collect(raised, outcomes), outcomes
 
 
 class _Scheduler:
@@ -124,9 +147,8 @@ class _Scheduler:
             )
         run = outcome.run
         is_excused = case.runtime.is_unasked and run.status == "unsupported"
-        run = structs.replace(
-            run, expected=is_excused or (run.status != "ok" and self._plan.expects(run))
-        )
+        is_expected = is_excused or (run.status != "ok" and self._plan.expects(run))
+        run = structs.replace(run, expected=is_expected, label=execution.label or None)
         raised = data_doubts(case, workloads.given(case), run)
         if unset := with_open_axes(case.model):
             raised.append(warnings.open_axes((each.short_name, open_shape(each)) for each in unset))

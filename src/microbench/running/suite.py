@@ -1,6 +1,6 @@
 """A suite: its cases, and the options, expectations and budgets that apply to each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,16 +10,14 @@ from msgspec import Meta, Struct
 from microbench.board.catalogue import Board
 from microbench.model.load import load_model
 from microbench.results.schema import Run
+from microbench.running.option_table import input_files
 from microbench.running.options import Options
 from microbench.running.plan import Plan, plan_columns
 from microbench.runtimes.selection import Selection
+from microbench.support.files import PathLike
 from microbench.support.text import name_matches
 
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
-Positive = Annotated[int, Meta(gt=0)]
-
-FILE_KEYS = ("input", "expected", "labels", "classes")
-LIMIT_KEYS = ("max_ram", "max_flash", "max_time", "min_accuracy")
 
 
 class Rule(Struct, frozen=True, kw_only=True):
@@ -45,31 +43,26 @@ class Expect(Rule, frozen=True, kw_only=True):
         return as_tuple(self.status)
 
 
-class Budget(Rule, frozen=True, kw_only=True):
-    max_ram: Positive | str | None = None
-    max_flash: Positive | str | None = None
-    max_time: Positive | str | None = None
-    min_accuracy: float | str | None = None
-
-    @property
-    def limits(self) -> Options:
-        return Options.parse(**{name: getattr(self, name) for name in LIMIT_KEYS})
+RuledOptions = tuple[Rule, dict[str, Any]]
+"""Options as the file wrote them, and the cases that they apply to."""
 
 
 @dataclass(frozen=True)
 class Suite:
     models: tuple[Path, ...]
     selections: tuple[tuple[Board, Selection], ...]
-    options: tuple[tuple[Rule, dict[str, Any]], ...]
+    options: tuple[RuledOptions, ...]
     """The file's own keys, then each [[options]] table. A later one overrides an earlier."""
     expectations: tuple[Expect, ...]
-    budgets: tuple[Budget, ...]
+    budgets: tuple[RuledOptions, ...]
+    """Of several limits on one case, the tightest counts."""
+    _defaults: Options = field(default_factory=Options)
+    """All the cases share its datasets, so that each is read once."""
 
     @property
-    def files(self) -> list[Path]:
-        """Its models and data."""
-        data = (keys.get(name) for _, keys in self.options for name in FILE_KEYS)
-        return [*self.models, *(each for each in data if isinstance(each, Path))]
+    def files(self) -> list[PathLike]:
+        """The models and the data that the suite reads."""
+        return [*self.models, *(file for _, keys in self.options for file in input_files(keys))]
 
     def plan(self) -> Plan:
         loaders = [partial(load_model, path) for path in self.models]
@@ -80,8 +73,9 @@ class Suite:
         chosen: dict[str, Any] = {}
         for rule, keys in self.options:
             chosen |= keys if rule.covers(*names) else {}
-        options = Options.parse(**chosen)
-        limits = [options, *(budget.limits for budget in self.budgets if budget.covers(*names))]
+        options = replace(Options.parse(chosen), datasets=self._defaults.datasets)
+        budgets = (Options.parse(keys) for rule, keys in self.budgets if rule.covers(*names))
+        limits = [options, *budgets]
         tightest: dict[str, Any] = {
             name: min(filter(None, (getattr(each, name) for each in limits)), default=None)
             for name in ("max_ram", "max_flash", "max_time", "max_duration")

@@ -3,13 +3,14 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from microbench.board.catalogue import DEFAULT_BOARD, Board, board_for_chip, find_board
 from microbench.board.connection import with_chips
@@ -18,16 +19,15 @@ from microbench.dataset.samples import bundled_data
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.model.load import find_model, load_model
 from microbench.results.schema import Status
+from microbench.running.option_table import LimitKeywords, SuiteKeywords, options_of
+from microbench.running.option_values import text
 from microbench.running.options import Options
 from microbench.running.plan import check_data_suits
 from microbench.running.suite import (
-    FILE_KEYS,
-    LIMIT_KEYS,
-    Budget,
     Expect,
     Names,
-    Positive,
     Rule,
+    RuledOptions,
     Suite,
     as_tuple,
 )
@@ -36,43 +36,10 @@ from microbench.runtimes.selection import Selection, Unfit, select_runtimes
 from microbench.support.text import name_matches
 from microbench.support.toml_files import Shape, read_toml, unknown_key
 
-Margin = Annotated[float, Meta(ge=0, le=1e30)]
 
+class SuiteKeys(Struct, frozen=True, kw_only=True):
+    """A suite file's own keys. It may also set the options of SuiteKeywords."""
 
-class OptionKeys(Struct, frozen=True, kw_only=True):
-    """The options that shape a measurement, as a suite file writes them."""
-
-    shape: str | tuple[str, ...] | None = None
-    input: str | None = None
-    input_type: str | None = None
-    input_range: str | tuple[float, float] | None = None
-    resize: str | None = None
-    expected: str | None = None
-    expected_type: str | None = None
-    labels: str | None = None
-    label_column: str | Positive | None = None
-    label_output: Annotated[int, Meta(ge=0)] | None = None
-    classes: str | Names | None = None
-    seed: Annotated[int, Meta(ge=0)] | None = None
-    runs: Annotated[int, Meta(gt=0, le=10_000)] | None = None
-    timeout: Annotated[float, Meta(gt=0)] | None = None
-    atol: Margin | None = None
-    rtol: Margin | None = None
-    max_ram: Positive | str | None = None
-    max_flash: Positive | str | None = None
-    max_time: Positive | str | None = None
-    min_accuracy: float | str | None = None
-    clock: Positive | str | None = None
-    profile: bool | None = None
-
-
-class Override(OptionKeys, frozen=True, kw_only=True):
-    model: str | Names = "*"
-    runtime: str | Names = "*"
-    board: str | Names = "*"
-
-
-class Keys(OptionKeys, frozen=True, kw_only=True):
     models: Names = ()
     runtimes: Names = ()
     boards: Names = ()
@@ -113,12 +80,15 @@ class _SuiteReader:
         except MicrobenchError as error:
             self._note(key, error)
 
-    def _table(self, table: dict[str, Any], shape: type[Shape], where: str) -> Shape:
-        """Keeps the keys that are sound, so that the checks can go on."""
-        known, sound = list(shape.__struct_fields__), {}
+    def _table(
+        self, table: dict[str, Any], shape: type[Shape], where: str, options: Iterable[str] = ()
+    ) -> Shape:
+        """Return the sound keys, so that the checks can go on. It passes over the `options`."""
+        known, sound = [*shape.__struct_fields__, *options], {}
         for key, value in table.items():
             if key not in known:
                 self._note(where, unknown_key(key, known))
+            if key not in shape.__struct_fields__:
                 continue
             try:
                 msgspec.convert({key: value}, shape)
@@ -133,7 +103,7 @@ class _SuiteReader:
 
     def read(self) -> Suite:
         table = read_toml(self._path, "suite")
-        keys = self._table(table, Keys, "")
+        keys = self._table(table, SuiteKeys, "", options_of(SuiteKeywords))
         for key in ("models", "runtimes", "boards"):
             if key not in table and not (key == "boards" and (keys.chips or keys.chip)):
                 self._note(key, "missing; give a list of them, before any [[table]]")
@@ -146,7 +116,8 @@ class _SuiteReader:
             "board": [*keys.boards, *(board.name for board in boards)],
         }
         overrides = [
-            self._override(t, f"options[{i}]", names) for i, t in enumerate(keys.options, 1)
+            self._ruled(t, SuiteKeywords, f"options[{i}]", names)
+            for i, t in enumerate(keys.options, 1)
         ]
         suite = Suite(
             models,
@@ -154,7 +125,7 @@ class _SuiteReader:
                 (b, self._selection(keys.runtimes, b))
                 for b in boards or [find_board(DEFAULT_BOARD)]
             ),
-            ((Rule(), self._option_values(keys, "")), *overrides),
+            ((Rule(), self._option_values(table, SuiteKeywords, "")), *overrides),
             tuple(self._expect(t, f"expect[{i}]", names) for i, t in enumerate(keys.expect, 1)),
             tuple(self._budget(t, f"budget[{i}]", names) for i, t in enumerate(keys.budget, 1)),
         )
@@ -162,7 +133,7 @@ class _SuiteReader:
             self._check_cases(suite, keys.runtimes, boards)
         return suite
 
-    def _boards(self, keys: Keys) -> list[Board]:
+    def _boards(self, keys: SuiteKeys) -> list[Board]:
         boards, chips = [], []
         for name in dict.fromkeys(keys.boards):
             with self._checking("boards"):
@@ -176,27 +147,30 @@ class _SuiteReader:
             return with_chips(boards, chips)
         return boards
 
-    def _option_values(self, keys: OptionKeys, where: str) -> dict[str, Any]:
+    def _option_values(self, table: dict[str, Any], group: type, where: str) -> dict[str, Any]:
+        """Return the group's sound options as they were written, but with their files found."""
         values = {}
-        for name in OptionKeys.__struct_fields__:
-            if (value := getattr(keys, name)) is not None:
-                with self._checking(f"{where}.{name}".lstrip(".")):
-                    Options.parse(**{name: value})
-                    is_list = name == "classes" and (not isinstance(value, str) or "," in value)
-                    values[name] = self._file(value) if name in FILE_KEYS and not is_list else value
+        for name, option in options_of(group).items():
+            if (value := table.get(name)) is None:
+                continue
+            with self._checking(f"{where}.{name}".lstrip(".")):
+                option.checked("It", value)
+                is_list = name == "classes" and (not isinstance(value, str) or "," in value)
+                if option.names_input_file and not is_list:
+                    value = self._file(replace(option, check=text).checked("It", value))
+                values[name] = value
         return values
 
     def _file(self, written: str) -> Path:
         path = self._path.parent / _expanded(written)
         return path if os.path.lexists(path) else bundled_data(written) or path
 
-    def _override(
-        self, table: dict[str, Any], where: str, names: dict[str, Any]
-    ) -> tuple[Rule, dict[str, Any]]:
-        keys = self._table(table, Override, where)
-        rule = Rule(model=keys.model, runtime=keys.runtime, board=keys.board)
+    def _ruled(
+        self, table: dict[str, Any], group: type, where: str, names: dict[str, Any]
+    ) -> RuledOptions:
+        rule = self._table(table, Rule, where, options_of(group))
         self._check_patterns(rule, where, names)
-        return rule, self._option_values(keys, where)
+        return rule, self._option_values(table, group, where)
 
     def _check_cases(self, suite: Suite, runtimes: tuple[str, ...], boards: list[Board]) -> None:
         """Options must suit their boards, and each pair of data files all of its models."""
@@ -209,7 +183,9 @@ class _SuiteReader:
                 _, paths = served.setdefault(options.data_key, (options, {}))
                 paths[path] = None
         for options, paths in served.values():
-            given = (key for key in ("input", "expected", "shape") if getattr(options, key))
+            given = (
+                key for key in ("input", "expected", "shape", "signature") if getattr(options, key)
+            )
             with self._checking(next(given, "input")):
                 check_data_suits(map(load_model, paths), options)
 
@@ -261,12 +237,7 @@ class _SuiteReader:
                 self._note(f"{where}.status", unknown_name("status", status, get_args(Status)))
         return rule
 
-    def _budget(self, table: dict[str, Any], where: str, names: dict[str, Any]) -> Budget:
-        rule = self._table(table, Budget, where)
-        self._check_patterns(rule, where, names)
-        for key in LIMIT_KEYS:
-            with self._checking(f"{where}.{key}"):
-                Options.parse(**{key: getattr(rule, key)})
+    def _budget(self, table: dict[str, Any], where: str, names: dict[str, Any]) -> RuledOptions:
         if not table.keys() - names.keys():
-            self._note(where, f"no limit; give one of {', '.join(LIMIT_KEYS)}")
-        return rule
+            self._note(where, f"no limit; give one of {', '.join(options_of(LimitKeywords))}")
+        return self._ruled(table, LimitKeywords, where, names)

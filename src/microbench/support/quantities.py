@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from microbench.errors import MicrobenchError
@@ -37,14 +36,6 @@ def parse_time(text: str) -> int | Duration | None:
     return Duration(microseconds) if microseconds else None
 
 
-def as_time(name: str, value: int | str | None) -> int | Duration | None:
-    if not isinstance(value, str):
-        return value
-    if (time := parse_time(value)) is None:
-        raise MicrobenchError(f"{name} is {value!r}", 'give a duration like "50ms", or a count')
-    return time
-
-
 def duration_text(microseconds: float) -> str:
     """In milliseconds, to three significant digits or more, and never with an exponent."""
     digits = 2 - math.floor(math.log10(microseconds / 1000)) if microseconds > 0 else 0
@@ -53,20 +44,10 @@ def duration_text(microseconds: float) -> str:
 
 def as_size(name: str, value: int | str | None) -> int | None:
     """The bytes in an argument called `name`, which may be a number or text such as "64K"."""
-    return _as_number(name, value, parse_size, '65536 or "64K"')
-
-
-def as_frequency(name: str, value: int | str | None) -> int | None:
-    return _as_number(name, value, parse_frequency, '"120MHz"')
-
-
-def _as_number(
-    name: str, value: int | str | None, parse: Callable[[str], int | None], example: str
-) -> int | None:
-    number = parse(value) if isinstance(value, str) else value
-    if value is not None and not (number or 0) > 0:
-        raise MicrobenchError(f"{name} is {value!r}", f"give a number above 0, like {example}")
-    return number
+    size = parse_size(value) if isinstance(value, str) else value
+    if value is not None and not (size or 0) > 0:
+        raise MicrobenchError(f"{name} is {value!r}", 'give a number above 0, like 65536 or "64K"')
+    return size
 
 
 def _parse(text: str, unit: str, multiple: int) -> int | None:
