@@ -104,7 +104,7 @@ class ModelBuilder:
         operator.opcodeIndex = self._codes.index(op)
         operator.inputs, operator.outputs = list(inputs), np.ravel(output).tolist()
         if options:
-            _add_options(operator, op)
+            add_options(operator, op)
             for name, value in options.items():
                 if not hasattr(operator.builtinOptions, name):
                     raise TypeError(f"{op} has no option {name}")
@@ -120,7 +120,7 @@ class ModelBuilder:
             for operator in graph.operators:
                 op = self._codes[operator.opcodeIndex]
                 if op in _HAS_EMPTY_TABLE and operator.builtinOptions is None:
-                    _add_options(operator, op)
+                    add_options(operator, op)
 
     def end(self, outputs: Sequence[int]) -> int:
         """Name a subgraph's outputs. Returns its index, for the operator that calls it."""
@@ -132,7 +132,7 @@ class ModelBuilder:
         model = schema.ModelT()
         model.version = TFLITE_VERSION
         model.subgraphs, model.buffers = self._graphs, self._buffers
-        model.operatorCodes = [_operator_code(op) for op in self._codes]
+        model.operatorCodes = [operator_code(op) for op in self._codes]
         return pack(model, b"TFL3")
 
 
@@ -141,13 +141,13 @@ def type_code(dtype: str) -> int:
     return int(getattr(schema.TensorType, dtype.upper()))
 
 
-def _add_options(operator: Any, op: str) -> None:
+def add_options(operator: Any, op: str) -> None:
     table = _TABLES.get(op, op.title().replace("_", "")) + "Options"
     operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
     operator.builtinOptions = getattr(schema, f"{table}T")()
 
 
-def _operator_code(op: str) -> Any:
+def operator_code(op: str) -> Any:
     code = schema.OperatorCodeT()
     code.builtinCode = getattr(schema.BuiltinOperator, op, schema.BuiltinOperator.CUSTOM)
     if not hasattr(schema.BuiltinOperator, op):

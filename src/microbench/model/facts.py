@@ -1,11 +1,12 @@
 """What follows from a graph alone: arithmetic, live memory, state."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from microbench.errors import UnsupportedError
 from microbench.model.graph import Model, Operator, Subgraph
+from microbench.model.memory_plan import read_plan
 
 KEEPS_VALUES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 """These operators change only the type or the shape of their first input."""
@@ -65,30 +66,51 @@ def has_only_lstm_state(model: Model) -> bool:
     return holders == {"UNIDIRECTIONAL_SEQUENCE_LSTM"}
 
 
-def live_activations(subgraph: Subgraph) -> list[int]:
-    """The bytes of the tensors alive while each operator runs, with none computed in place."""
-    count = len(subgraph.operators)
-    born = dict.fromkeys(subgraph.inputs, 0)
+def lifetimes(
+    operators: Sequence[Operator], inputs: Iterable[int], outputs: Iterable[int]
+) -> dict[int, tuple[int, int]]:
+    """Return the positions of the first and last operator during which each activation is alive."""
+    born = dict.fromkeys(inputs, 0)
     last_used = dict(born)
-    for operator in subgraph.operators:
+    for position, operator in enumerate(operators):
         for index in operator.outputs:
-            born.setdefault(index, operator.index)
-        last_used |= dict.fromkeys((*operator.inputs, *operator.outputs), operator.index)
-    last_used |= dict.fromkeys(subgraph.outputs, count - 1)
+            born.setdefault(index, position)
+        last_used |= dict.fromkeys((*operator.inputs, *operator.outputs), position)
+    last_used |= dict.fromkeys(outputs, len(operators) - 1)
+    return {index: (first, last_used[index]) for index, first in born.items()}
 
+
+def live_activations(subgraph: Subgraph, offsets: Mapping[int, int] | None = None) -> list[int]:
+    """Return the bytes of the tensors alive while each operator runs.
+
+    With a plan's offsets, the bytes that an operator's output shares with its inputs count once.
+    """
+    count, tensors = len(subgraph.operators), subgraph.tensors
     change = [0] * (count + 2)
-    for index, first in born.items():
-        change[first] += subgraph.tensors[index].size
-        change[last_used[index] + 1] -= subgraph.tensors[index].size
-    return list(accumulate(change[:count]))
+    alive = lifetimes(subgraph.operators, subgraph.inputs, subgraph.outputs)
+    for index, (first, last) in alive.items():
+        change[first] += tensors[index].size
+        change[last + 1] -= tensors[index].size
+    live = list(accumulate(change[:count]))
+    for operator in subgraph.operators if offsets else ():
+        used = {*operator.inputs, *operator.outputs} & alive.keys()
+        spans = [
+            (offsets[i], offsets[i] + tensors[i].size) for i in used if offsets and i in offsets
+        ]
+        reached = 0
+        for start, end in sorted(spans):
+            live[operator.index] -= max(min(reached, end) - max(start, 0), 0)
+            reached = max(reached, end)
+    return live
 
 
 def live_by_operator(model: Model) -> dict[tuple[int, int], int]:
-    """As live_activations, for every subgraph, with the tensors of its caller added."""
+    """Return the live bytes by subgraph and operator, with the tensors of its caller added."""
     live: dict[tuple[int, int], int] = {}
-    of_callers = {0: 0}
+    of_callers, plan = {0: 0}, read_plan(model)
     for number, subgraph in enumerate(model.subgraphs):
-        for operator, size in zip(subgraph.operators, live_activations(subgraph), strict=True):
+        sizes = live_activations(subgraph, plan[number] if plan else None)
+        for operator, size in zip(subgraph.operators, sizes, strict=True):
             total = live[number, operator.index] = size + of_callers.get(number, 0)
             for option, called in operator.options.items():
                 if option.endswith("SubgraphIndex"):

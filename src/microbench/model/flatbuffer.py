@@ -111,7 +111,8 @@ class _Reader:
         if table.Offset() > 1:
             raise InvalidModelError(
                 "keeps its weights outside the flatbuffer, where MCU runtimes do not look",
-                "convert it with converter._experimental_use_buffer_offset = False",
+                "have `microbench optimize` move them inside, or convert it with "
+                "converter._experimental_use_buffer_offset = False",
             )
         self._spend(table.DataLength())
         return table.DataAsNumpy().tobytes() if table.DataLength() else None

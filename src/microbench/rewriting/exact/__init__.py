@@ -1,0 +1,1 @@
+"""Rewrites that leave every output as it was, on any correct runtime."""

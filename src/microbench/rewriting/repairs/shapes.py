@@ -1,0 +1,51 @@
+"""Give tensors the shapes that they really have, and close an open batch.
+
+LiteRT works shapes out as it runs, and ignores those in the file. MCU runtimes trust the file, so a
+missing or stale shape gives a tensor too little room. The repair writes down what LiteRT finds for
+the inputs' stated shapes, and touches no operator.
+"""
+
+from microbench.errors import MicrobenchError
+from microbench.model.shapes import with_shapes
+from microbench.rewriting.draft import Draft
+from microbench.support.text import counted
+
+_MOVES_THE_BATCH = ("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND")
+
+
+def settle_shapes(draft: Draft) -> str | None:
+    """It runs LiteRT on the source, so it must come before any rewrite that changes a shape."""
+    source = draft.source
+    stated = tuple((str(position), each.shape) for position, each in enumerate(source.inputs))
+    try:
+        found = with_shapes(source, stated).main.tensors
+    except MicrobenchError:
+        return None
+    written = draft.writers()
+    stale = [i for i in written if i < len(found) and found[i].shape != draft.tensors[i].shape]
+    for index in stale:
+        draft.edit(index, shape=found[index].shape)
+    if not stale:
+        return None
+    draft.fix_batch()
+    return f"{counted(len(stale), 'missing or stale shape')} put right"
+
+
+def may_have_stale_shapes(draft: Draft) -> bool:
+    """Whether the graph shows a known sign of them. This needs no LiteRT."""
+    for operator in draft.operators:
+        results = [draft.tensors[index] for index in operator.outputs]
+        if operator.op == "TFLite_Detection_PostProcess" and not all(t.shape for t in results):
+            return True
+        if draft.is_plain(operator, *_MOVES_THE_BATCH):
+            source, result = draft.ends(operator)
+            if result.has_open_batch and source.shape[:1] == result.shape[:1]:
+                return True
+    return False
+
+
+def close_batch(draft: Draft) -> str | None:
+    if not any(draft.tensors[index].open_axes for index in draft.inputs):
+        return None
+    draft.fix_batch()
+    return "the open batch fixed at the size that the file states"
