@@ -6,7 +6,9 @@ inputs:
     description: The suite file.
     required: true
   accepted:
-    description: The result to gate against. Without one, only the runs' own status is judged.
+    description: >-
+      The result to gate against. Without one, or until you have committed it, only the runs' own
+      status is judged.
     default: ""
   fail-above:
     description: The most that a metric may worsen, in percent, as in 1 or time=1,ram=0.
@@ -17,6 +19,9 @@ inputs:
   output:
     description: Where to save the new result.
     default: microbench.json
+  extras:
+    description: The extras to install with microbench, as in iree or iree,tf-micro.
+    default: ""
   before:
     description: A script to run once microbench is installed, such as `microbench runtime add`.
     default: ""
@@ -31,6 +36,9 @@ outputs:
   result:
     description: The new result's file.
     value: ${{ inputs.output }}
+  artifact:
+    description: The name of the artifact that holds the new result.
+    value: ${{ steps.gate.outputs.artifact }}
   passed:
     description: Whether the gate passed.
     value: ${{ steps.gate.outputs.passed }}
@@ -41,10 +49,12 @@ runs:
   steps:
     - name: Install
       shell: bash
+      env:
+        EXTRAS: ${{ inputs.extras }}
       run: |
         "$GITHUB_ACTION_PATH/dev" tools
         python3 -m venv "$RUNNER_TEMP/microbench"
-        "$RUNNER_TEMP/microbench/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/microbench/bin/pip" install --quiet "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
         # Only the command goes on PATH, so that later steps keep their own Python.
         mkdir -p "$RUNNER_TEMP/microbench-bin"
         ln -sf "$RUNNER_TEMP/microbench/bin/microbench" "$RUNNER_TEMP/microbench-bin/"
@@ -72,27 +82,52 @@ runs:
         echo "::stop-commands::$token"
         trap 'echo "::$token::"' EXIT
 
+        folder=$(mktemp -d "$RUNNER_TEMP/microbench.XXXXXX")
+        old="$folder/old.json" new="$folder/new/$(basename -- "${ACCEPTED:-$OUTPUT}")"
+        artifact="microbench-${folder##*.}"
         report="$RUNNER_TEMP/microbench.md"
         : >"$report"
-        status=0
-        if [ -n "$ACCEPTED" ]; then
-          cp -- "$ACCEPTED" "$RUNNER_TEMP/microbench-old.json" # the output may be the same file
-        fi
+        [ ! -e "$ACCEPTED" ] || cp -- "$ACCEPTED" "$old" # the output may be the same file
+
+        # An earlier file must not pass for the result of a command that ended without writing one.
+        state() { stat --dereference --format '%i %z' -- "$OUTPUT" 2>/dev/null || true; }
+        before=$(state) status=0
         microbench run --output="$OUTPUT" -- "$SUITE" || status=$?
-        [ "$status" -le 1 ] || exit "$status"
-        if [ -n "$ACCEPTED" ]; then
-          options=(--fail-above="$FAIL_ABOVE" --format markdown)
+        [ "$status" -le 1 ] && [ "$(state)" != "$before" ] || exit "$((status > 1 ? status : 2))"
+        install -D -m 644 -- "$OUTPUT" "$new"
+        printf 'artifact=%s\nfolder=%s\n' "$artifact" "$folder/new" >>"$GITHUB_OUTPUT"
+
+        take="download the artifact $artifact from this job's run, and commit its file as"
+        if [ -e "$old" ]; then
+          options=(--fail-above="$FAIL_ABOVE" --format markdown --output "$report")
           [ "$ALLOW_MODEL_CHANGE" != true ] || options+=(--allow-model-change)
           status=0
-          microbench diff "${options[@]}" -- "$RUNNER_TEMP/microbench-old.json" "$OUTPUT" >"$report" ||
-            status=$?
-          [ "$status" -le 1 ] || exit "$status"
+          microbench diff "${options[@]}" -- "$old" "$new" || status=$?
+          [ "$status" -le 1 ] && [ -s "$report" ] || exit "$((status > 1 ? status : 2))"
+          [ "$status" = 0 ] || printf '\nTo accept this change, %s `%s`.\n' "$take" "$ACCEPTED" >>"$report"
           echo >>"$report"
+        elif [ -n "$ACCEPTED" ]; then
+          printf '### Not gated yet\n\nThere is no accepted result. To start, %s `%s`.\n\n' \
+            "$take" "$ACCEPTED" >"$report"
+          echo "ungated=true" >>"$GITHUB_OUTPUT"
         fi
-        microbench report --format markdown -- "$OUTPUT" >>"$report"
+        microbench report --format markdown -- "$new" >>"$report"
         # A summary may have 1 MiB. Both reports begin with their answer.
         head -c 1000000 "$report" >>"$GITHUB_STEP_SUMMARY"
         echo "passed=$([ "$status" = 0 ] && echo true || echo false)" >>"$GITHUB_OUTPUT"
+
+    - name: Upload the result
+      if: always() && steps.gate.outputs.artifact != ''
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ steps.gate.outputs.artifact }}
+        path: ${{ steps.gate.outputs.folder }}
+        include-hidden-files: true
+
+    - name: Say that nothing was gated
+      if: steps.gate.outputs.ungated == 'true'
+      shell: bash
+      run: echo "::warning::microbench has no accepted result yet; the job summary says what to commit."
 
     - name: Comment
       if: inputs.comment == 'true' && github.event.pull_request.number != ''
@@ -108,9 +143,12 @@ runs:
         { echo "$mark"; awk '(size += length($0) + 1) < 60000' "$RUNNER_TEMP/microbench.md"; } >"$body"
         issues="repos/$GITHUB_REPOSITORY/issues"
         comment() {
-          local found
-          found=$(gh api --paginate "$issues/$PULL_REQUEST/comments" \
-            --jq ".[] | select(.user.type == \"Bot\" and (.body | startswith(\"$mark\"))) | .id") || return
+          local me found
+          # Unlike /user, this also answers a workflow's or an app's token.
+          me=$(gh api graphql --raw-field 'query={viewer{login}}' --jq .data.viewer.login) || return
+          found=$(ME=${me%\[bot\]} MARK=$mark gh api --paginate "$issues/$PULL_REQUEST/comments" --jq '
+            .[] | select((.user.login | rtrimstr("[bot]")) == env.ME and (.body | startswith(env.MARK)))
+            | .id') || return
           if [ -n "$found" ]; then
             gh api --silent --method PATCH "$issues/comments/${found%%$'\n'*}" --field "body=@$body"
           else

@@ -20,8 +20,11 @@ HOSTILE = "::error::@octocat $(touch ran) `touch ran` <b>.tflite"
 
 GH = """#!/bin/sh
 case "$*" in
-*--paginate*) [ ! -e comment.md ] || echo 77 ;;
-*) echo "$4 $5" >>calls; cp "${7#body=@}" comment.md ;;
+*graphql*) cat login ;;
+*--paginate*) jq -r "$5" comments.json ;;
+*) echo "$4 $5" >>calls; cp "${7#body=@}" comment.md
+   jq -n --rawfile body comment.md --arg login "$(cat login)" >comments.json \\
+     '[{id: 66, $body, user: {login: "another[bot]"}}, {id: 77, $body, user: {$login}}]' ;;
 esac
 """
 
@@ -33,6 +36,9 @@ class Runner:
         (folder / "bin").mkdir()
         (folder / "bin/gh").write_text(GH)
         (folder / "bin/gh").chmod(0o755)
+        (folder / "login").write_text("github-actions[bot]")
+        (folder / "comments.json").write_text("[]")
+        self.uploaded = {}
 
     def run(self, installs=False, **inputs):
         """Whether the job passed, and its log."""
@@ -42,9 +48,16 @@ class Runner:
         files = {name: self.folder / name for name in ("OUTPUT", "PATH", "STEP_SUMMARY")}
         for file in files.values():
             file.write_text("")
-        log = ""
+        log, is_well = "", True
         for step in ACTION["runs"]["steps"][0 if installs else 1 :]:
-            if not all(holds(each, values) for each in step.get("if", "").split(" && ") if each):
+            conditions = [each for each in step.get("if", "").split(" && ") if each]
+            if not (is_well or "always()" in conditions):
+                continue
+            if not all(holds(each, values) for each in conditions if each != "always()"):
+                continue
+            if "uses" in step:
+                name, folder = (values[step["with"][key].strip("${} ")] for key in ("name", "path"))
+                self.uploaded[name] = list(Path(folder).iterdir())
                 continue
             assert "${{" not in step["run"]
             environment = {
@@ -65,16 +78,15 @@ class Runner:
                 text=True,
             )
             log += done.stdout
-            if done.returncode:
-                return False, log
+            is_well &= done.returncode == 0
             for name, value in re.findall(r"(\w+)=(.*)", files["OUTPUT"].read_text()):
                 values.setdefault(f"steps.{step.get('id')}.outputs.{name}", value)
-        return True, log
+        return is_well, log
 
 
 def holds(condition, values):
     name, operator, text = condition.split(" ")
-    return (values[name] == text.strip("'")) == (operator == "==")
+    return (values.get(name, "") == text.strip("'")) == (operator == "==")
 
 
 @pytest.fixture
@@ -111,11 +123,47 @@ def test_it_gates_and_keeps_one_comment_in_which_names_are_text(runner):
     ]
     for text in (Path("comment.md").read_text(), Path("STEP_SUMMARY").read_text()):
         assert "### Failed" in text and "time grew from 19,000 to 19,470" in text
+        assert "commit its file as `accepted.json`" in text
+        text = text.replace("`accepted.json`", "")
         assert "octocat" in text and not re.search(r"@octocat|<b>|(?<!\\)`", text)
     token = re.search(r"::stop-commands::(\w+)", log)[1]
     before, within, after = log.split(token)
     assert "octocat" in within and "octocat" not in before + after
     assert not Path("ran").exists()
+
+
+def test_the_first_pull_request_measures_and_says_what_to_commit(runner):
+    Path("login").write_text("a-person")  # as with a personal token
+    passed, log = runner.run(suite="suite.toml", accepted="bench/accepted.json")
+    assert passed and "::warning::" in log
+    ((artifact, (file,)),) = runner.uploaded.items()
+    assert f"{artifact} from this job's run, and commit its file as `bench/accepted.json`" in (
+        Path("comment.md").read_text()
+    )
+    assert file.read_bytes() == Path("microbench.json").read_bytes()
+    Path("bench").mkdir()
+    shutil.copy(file, "bench")
+    assert runner.run(suite="suite.toml", accepted="bench/accepted.json")[0]
+    assert "### Passed" in Path("comment.md").read_text()
+    assert Path("calls").read_text().split()[-1].endswith("comments/77")
+
+
+@pytest.mark.parametrize("status", [1, 70])
+def test_a_crash_never_gates_the_accepted_result_against_itself(runner, status):
+    shutil.copy(ROOT / "results/sine.json", "accepted.json")
+    crashing = (
+        f'#!/bin/sh\n[ "$1" != run ] || exit {status}\nexec {sys.executable} -m microbench "$@"'
+    )
+    Path("bin/microbench").write_text(crashing)
+    Path("bin/microbench").chmod(0o755)
+    assert not runner.run(suite="suite.toml", accepted="accepted.json", output="accepted.json")[0]
+    assert not runner.uploaded
+
+
+def test_a_result_that_cannot_be_gated_is_still_uploaded(runner):
+    Path("accepted.json").write_text("damaged")
+    passed, log = runner.run(suite="suite.toml", accepted="accepted.json")
+    assert (passed, "not a microbench result" in log, len(runner.uploaded)) == (False, True, 1)
 
 
 def test_a_mistake_in_the_suite_fails_the_job_with_its_message(runner):

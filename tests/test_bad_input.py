@@ -256,7 +256,7 @@ def test_inspect_gives_facts_trouble_and_cures(cli):
     Path("hybrid.tflite").write_bytes(builder.build([output]))
     shown = cli("inspect", "hybrid.tflite").stdout
     assert "representative_dataset" in shown
-    assert "batch_size=1" in shown
+    assert "batch" not in shown  # an open batch that adds no operator does no harm
     assert "\x1b" not in shown
 
     pytest.importorskip("tflite_micro")

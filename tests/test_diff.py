@@ -1,6 +1,7 @@
 """What `diff` reports, and what its gate lets through."""
 
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,12 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+import microbench
 from microbench.api.diff import diff
 from microbench.errors import MicrobenchError
 from microbench.reports.diffs import render_diff
 from microbench.results.schema import BuildInfo, Estimate, Limit
 from microbench.results.store import save
+from microbench.support.files import BUNDLED_MODELS
 
+BETA = run("beta")
 SLOWER = run(times=(1000, 7200, 1000))
 
 
@@ -105,7 +109,13 @@ def test_runs_that_are_not_comparable_are_called_so_and_fail_a_gate(new, reason)
     [
         ([run()], [broken("alpha")], ["broke"], True),
         ([run()], [run(status="unverified")], ["broke"], True),
-        ([run()], [broken("alpha", expected=True)], ["broke"], False),
+        ([run(), BETA], [broken("alpha", expected=True), BETA], ["broke", "same"], False),
+        ([run()], [broken("alpha", expected=True)], ["broke"], True),  # nothing is left to judge
+        ([broken("alpha")], [broken("alpha")], ["not_ok"], True),
+        ([broken("alpha"), BETA], [broken("alpha"), BETA], ["not_ok", "same"], False),
+        ([BETA], [broken("alpha"), BETA], ["added", "same"], True),
+        ([BETA], [broken("alpha", expected=True), BETA], ["added", "same"], False),
+        ([run(), BETA], [run(stored=True), BETA], ["added", "same", "vanished"], True),
         ([broken("alpha")], [SLOWER], ["fixed"], False),
         ([run(status="unverified")], [run(status="unverified")], ["not_comparable"], True),
         ([run(), run("beta")], [run()], ["same", "vanished"], True),
@@ -230,3 +240,49 @@ def test_junit_fails_the_cases_that_the_gate_fails(cli):
     assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["4", "2", "1"]
     failed = {x.get("name"): x.findtext("failure") for x in root.iter("testcase")}
     assert "1 FULLY_CONNECTED" in failed["alpha"] and "vanished" in failed["<gone>"]
+
+
+def test_a_lost_estimate_or_slowest_input_fails_the_gate():
+    estimate = Estimate(
+        clock_hz=1, cycles=5, cycles_low=4, cycles_high=6, milliseconds_low=4, milliseconds_high=6
+    )
+    lost = {
+        "estimated time": replace(run(), estimate=estimate),
+        "slowest input": changed(run(), "time", worst=10**6),
+    }
+    for name, old in lost.items():
+        assert between(old, run(), 1).cases[0].failures == (f"{name} is no longer measured",)
+        assert not between(run(), old, 1).failed
+
+
+def test_a_retrained_model_is_judged_only_on_the_same_data():
+    def measured(model, rows):
+        Path("rows.csv").write_text(rows)
+        Path("m.tflite").write_bytes((BUNDLED_MODELS / model).read_bytes())
+        return microbench.compare("m.tflite", runtimes="baseline", input="rows.csv")
+
+    def passes(old, new):
+        return not microbench.diff(old, new, 1e6, allow_model_change=True).failed
+
+    def as_released(measurement):
+        return result(changed(measurement.runs[0], "check", source_sha256=None))
+
+    old, same = (measured(model, "0.5\n1.5\n") for model in ("sine.tflite", "sine_int8.tflite"))
+    assert old.runs[0].check.inputs_sha256 != same.runs[0].check.inputs_sha256
+    assert passes(old, same) and passes(as_released(old), same)
+    assert not passes(old, measured("sine_int8.tflite", "1.5\n0.5\n"))
+    assert not passes(as_released(old), measured("sine_int8.tflite", "0.25\n2.5\n"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ("estimate_old", "estimate_lost", "no longer measured"),
+        ("stored_old", "stored_new", "vanished"),
+        ("data_old", "data_new", "other inputs"),
+    ],
+)
+def test_collected_false_passes_fail(shared_case, old, new, why):
+    files = (shared_case(f"gate/{name}.json") for name in (old, new))
+    cases = microbench.diff(*files, 1, allow_model_change=True).cases
+    assert why in " ".join(failure for case in cases for failure in case.failures)

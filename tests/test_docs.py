@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from microbench.cli import group
+from microbench.cli.commands import group
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(

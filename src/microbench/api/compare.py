@@ -8,6 +8,7 @@ from microbench.api.measuring import ModelSource, as_list, load_models
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
 from microbench.dataset.arrays import write_outputs
+from microbench.errors import MicrobenchError
 from microbench.results.merge import with_stored
 from microbench.results.schema import Result
 from microbench.results.store import load
@@ -17,13 +18,16 @@ from microbench.running.option_table import (
     CompareKeywords,
     ConnectionKeywords,
     checked_values,
+    input_files,
     with_keywords,
 )
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
 from microbench.running.plan import plan_for
 from microbench.running.scheduler import Execution, Progress, carry_out
-from microbench.support.files import PathLike, check_writable
+from microbench.support.files import PathLike
+from microbench.support.log import logger
+from microbench.support.outputs import check_writable
 
 
 @with_keywords
@@ -61,11 +65,11 @@ def compare(
         plan = plan_for(loaded, chosen_boards, as_list(runtimes), options)
     result, outcomes = carry_out(plan, execution)
     if save_outputs is not None:
-        _save_outputs(Path(save_outputs), outcomes)
+        _save_outputs(Path(save_outputs), outcomes, input_files(keywords))
     return with_stored(result, stored)
 
 
-def _save_outputs(folder: Path, outcomes: Sequence[Outcome]) -> None:
+def _save_outputs(folder: Path, outcomes: Sequence[Outcome], inputs: Sequence[PathLike]) -> None:
     taken = set()
     for outcome in (outcome for outcome in outcomes if outcome.outputs):
         run = outcome.run
@@ -75,4 +79,9 @@ def _save_outputs(folder: Path, outcomes: Sequence[Outcome]) -> None:
         taken.add(name)
         # Of the seeded samples only the first is kept, so the arrays have the model's shapes.
         samples = outcome.outputs if run.check.seed is None else outcome.outputs[:1]
-        write_outputs(folder / f"{name}.npz", samples)
+        try:
+            check_writable(folder / f"{name}.npz", inputs)
+        except MicrobenchError as error:  # the figures are worth more than this file
+            logger.warning("%s, so it was left as it is.", error.message)
+        else:
+            write_outputs(folder / f"{name}.npz", samples)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from microbench.model.circle import as_circle
 from microbench.model.load import find_model, load_model
-from microbench.support.files import PathLike, check_writable, write_atomically
+from microbench.support.files import PathLike, write_atomically
+from microbench.support.outputs import check_writable
 
 
 def convert(model: PathLike | bytes, output: PathLike) -> None:

@@ -38,6 +38,7 @@ def diff(
         raise MicrobenchError("The old result holds no runs to gate on", "measure it again")
     if absent := gate.keys() - measured:
         raise MicrobenchError(
-            f"The old result has no {min(absent)} to gate on", "measure it again with --labels"
+            f"The old result has no {min(absent)} to gate on",
+            f"measure it again with {METRICS[min(absent)].needs}",
         )
     return diff_results(before, as_result(new), Gate(gate, allow_model_change))

@@ -10,6 +10,7 @@ from microbench.model import facts
 from microbench.model.graph import Model, Tensor
 from microbench.model.host_tf_micro import HostVerdict, ask_tf_micro
 from microbench.model.load import load_model
+from microbench.model.signatures import part_that_runs, signature_that_runs, signatures_of
 from microbench.model.trouble import Trouble, known_trouble
 from microbench.running.case import RuntimeOnBoard
 from microbench.running.option_table import ModelKeywords, with_keywords
@@ -66,16 +67,20 @@ class Inspection:
     tf_micro_on_host: HostVerdict | None
     kinds: tuple[OperatorKind, ...] = ()
     refusals: dict[str, str | None] = field(default_factory=dict)
-    """For each registered runtime, what it lacks, or None if it has a kernel for each operator."""
+    """For each registered runtime, what it lacks, or None if it knows each operator's name."""
+    signatures: tuple[str, ...] = ()
+    signature: str | None = None
+    """The one that the operators, MACs and memory are of. A runtime needs the kernels of all."""
 
 
 @with_keywords
 def inspect(model: PathLike | bytes, **keywords: Unpack[ModelKeywords]) -> Inspection:
     """What can be known of a model without a compiler or a board."""
     loaded = Options.parse(keywords).model_for(load_model(model))
+    running = part_that_runs(loaded)
     counts = Counter(each.op for each in loaded.operators())
     examples = {each.op: each for each in loaded.operators()}
-    live = facts.live_by_operator(loaded)
+    live = facts.live_by_operator(running)
     return Inspection(
         name=loaded.name,
         sha256=loaded.sha256,
@@ -93,14 +98,16 @@ def inspect(model: PathLike | bytes, **keywords: Unpack[ModelKeywords]) -> Inspe
                 facts.macs(loaded, operator),
                 live[operator.subgraph, operator.index],
             )
-            for operator in loaded.operators()
+            for operator in running.operators()
         ),
-        macs=facts.total_macs(loaded),
+        macs=facts.total_macs(running),
         activation_bytes=max(live.values(), default=0),
         trouble=known_trouble(loaded),
         tf_micro_on_host=ask_tf_micro(loaded),
         kinds=tuple(OperatorKind(op, n, upstream_call(examples[op])) for op, n in counts.items()),
         refusals={name: _refusal(name, loaded) for name in settings.entries("runtimes")},
+        signatures=tuple(signatures_of(loaded)),
+        signature=signature_that_runs(loaded),
     )
 
 

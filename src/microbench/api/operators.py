@@ -19,8 +19,9 @@ from microbench.running.matrix_plan import plan_matrix, with_verdicts
 from microbench.running.option_table import ExecutionKeywords, with_keywords
 from microbench.running.options import Options
 from microbench.running.scheduler import Execution, Progress, carry_out
-from microbench.support.files import PathLike, check_writable, write_atomically
+from microbench.support.files import PathLike, write_atomically
 from microbench.support.log import logger
+from microbench.support.outputs import check_writable
 
 
 @with_keywords

@@ -13,7 +13,8 @@ from microbench.running.journal import journal_for
 from microbench.running.option_table import ExecutionKeywords, with_keywords
 from microbench.running.scheduler import Execution, Progress, carry_out
 from microbench.running.suite_file import read_suite
-from microbench.support.files import PathLike, check_writable
+from microbench.support.files import PathLike
+from microbench.support.outputs import check_writable
 
 
 @with_keywords

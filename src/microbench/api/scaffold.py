@@ -6,15 +6,21 @@ from typing import Unpack
 from microbench.api.measuring import ModelSource, load_models
 from microbench.board.catalogue import DEFAULT_BOARD, board_for_chip, find_board
 from microbench.check.samples import seeded_samples
+from microbench.check.undefined import undefined_outputs
+from microbench.check.unwritten import has_unwritten
+from microbench.check.workload import host_timeout
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import write_folder
 from microbench.exporting.scaffold import MARK, scaffold_files
+from microbench.model.graph import Model, Tensors
 from microbench.running.option_table import SampleKeywords, with_keywords
 from microbench.running.options import Options
 from microbench.running.plan import plan_for
 from microbench.running.scheduler import Execution, carry_out
 from microbench.runtimes.selection import named_runtime
-from microbench.support.files import PathLike, check_writable
+from microbench.support import host_worker
+from microbench.support.files import PathLike
+from microbench.support.outputs import check_writable
 
 
 @with_keywords
@@ -48,7 +54,17 @@ def scaffold(
         raise MicrobenchError(problem.rstrip("."))
     inputs = (options.given_for(shaped).data.inputs or seeded_samples(shaped, options.seed))[0]
     recipe = chosen.application(shaped)
-    write_folder(
-        folder, scaffold_files(chosen.target, recipe, shaped, run, inputs, outcome.outputs[0]), MARK
-    )
+    outputs = _where_defined(shaped, inputs, outcome.outputs[0])
+    write_folder(folder, scaffold_files(chosen.target, recipe, shaped, run, inputs, outputs), MARK)
     return folder
+
+
+def _where_defined(model: Model, inputs: Tensors, outputs: Tensors) -> Tensors:
+    """Return each output up to its first undefined element, since a self-test cannot know those."""
+    if not has_unwritten(model):
+        return outputs
+    masks = host_worker.call(undefined_outputs, model, inputs, timeout=host_timeout(model, 4))
+    return tuple(
+        output.ravel()[: mask.argmax()] if mask.any() else output
+        for output, mask in zip(outputs, masks, strict=True)
+    )

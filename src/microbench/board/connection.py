@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from microbench.board.catalogue import DEFAULT_BOARD, Board, board_for_chip, find_board
+from microbench.board.chips import built_in_chips
 from microbench.board.cores import Core
 from microbench.board.device import Device
 from microbench.board.entries import BoardEntry, Connection
@@ -51,9 +52,17 @@ def device_for(board: Board) -> Device:
         qemu_version()
         memory = board.entry.shared_memory if "shared_line" in board.entry.defines else None
         return Qemu(board.entry.qemu, memory[1] if memory else None)
+    from microbench.board.debug_probes import NoProbeError
     from microbench.board.hardware import connect
 
-    return connect(board, flash=True)
+    try:
+        return connect(board, flash=True)
+    except NoProbeError as error:
+        chips = built_in_chips().values()
+        if not any(board.name in (chip.name, *chip.entry.boards) for chip in chips):
+            raise
+        hint = f"{error.hint}; with no board, give --chip {board.name} for an estimate"
+        raise MicrobenchError(error.message, hint) from None
 
 
 def devices_for(boards: Sequence[Board]) -> dict[str, Device]:

@@ -15,6 +15,10 @@ _KINDS: dict[tuple[int | None, int | None], str] = {
 }
 
 
+class NoProbeError(MicrobenchError):
+    """No debug probe is plugged in."""
+
+
 @dataclass(frozen=True)
 class DebugProbe:
     serial: str
@@ -68,7 +72,7 @@ def choose_probe(serial: str | None, port: str | None, is_needed: bool) -> Debug
         if on_port or not is_needed or not probes:
             return on_port[0] if on_port else None
     if not probes:
-        raise MicrobenchError(
+        raise NoProbeError(
             "No debug probe is attached",
             "plug in the board's debug USB socket, or name its serial port with --port",
         )

@@ -21,6 +21,7 @@ class GdbStub:
         connection.settimeout(_SECONDS)
         self._connection = connection
         self._received = b""
+        self._written: list[range] = []
 
     def halt(self) -> None:
         self._connection.sendall(b"\x03")
@@ -28,7 +29,12 @@ class GdbStub:
 
     def start(self, elf: bytes) -> None:
         """Write the image to flash, reset the machine and let it run."""
-        for address, data in _flash_contents(elf):
+        contents = list(_flash_contents(elf))
+        written = [range(address, address + len(data)) for address, data in contents]
+        # A new emulator's flash is zeros, and what a runtime reads there must not depend on order.
+        erased = [(each.start, bytes(len(each))) for each in _uncovered(self._written, written)]
+        self._written = written
+        for address, data in (*erased, *contents):
             for at in range(0, len(data), _BYTES_IN_A_PACKET):
                 piece = data[at : at + _BYTES_IN_A_PACKET]
                 self._ask(f"M{address + at:x},{len(piece):x}:{piece.hex()}")
@@ -60,3 +66,12 @@ class GdbStub:
 def _flash_contents(elf: bytes) -> Iterator[tuple[int, bytes]]:
     for segment in ELFFile(io.BytesIO(elf)).iter_segments("PT_LOAD"):
         yield segment["p_paddr"], segment.data()
+
+
+def _uncovered(old: list[range], new: list[range]) -> list[range]:
+    """Return the parts of the old ranges that lie in none of the new ones."""
+    for cover in new:
+        before = [range(each.start, min(each.stop, cover.start)) for each in old]
+        after = [range(max(each.start, cover.stop), each.stop) for each in old]
+        old = [each for each in (*before, *after) if each]
+    return old

@@ -8,6 +8,7 @@ import re
 import socket
 import subprocess
 import tempfile
+import termios
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -18,7 +19,9 @@ import serial
 from microbench.board.device import DeviceError, LockupError
 from microbench.board.gdb_stub import GdbStub
 from microbench.board.shared_line import WINDOW_BYTES, SharedLine
+from microbench.errors import MicrobenchError
 from microbench.support import cache, processes
+from microbench.support.processes import ProcessLostError
 
 PROGRAM = "qemu-system-arm"
 
@@ -61,7 +64,7 @@ class Qemu:
         # A plugin is tied to one image, so an emulator that has one is not kept.
         idle = None if self.extra_arguments else _idle.get()
         with contextlib.ExitStack() as stack:
-            emulator = (idle or {}).pop(self, None) or _Emulator(self)
+            emulator = _living((idle or {}).pop(self, None)) or _Emulator(self)
             stack.callback(emulator.close)
             with emulator.explaining_its_end():
                 emulator.start(elf)
@@ -85,6 +88,13 @@ def reusing_emulators() -> Iterator[None]:
         _idle.reset(token)
         for emulator in idle.values():
             emulator.close()
+
+
+def _living(emulator: "_Emulator | None") -> "_Emulator | None":
+    if emulator and emulator.has_ended():
+        emulator.close()
+        return None
+    return emulator
 
 
 class _Emulator:
@@ -117,10 +127,10 @@ class _Emulator:
 
     def start(self, elf: bytes) -> None:
         self.images_run += 1
-        self.port.reset_input_buffer()
         try:
+            self.port.reset_input_buffer()
             self._stub.start(elf)
-        except OSError:
+        except (OSError, termios.error):
             raise DeviceError("QEMU did not start", "run `microbench doctor`") from None
 
     def halt(self) -> bool:
@@ -130,16 +140,34 @@ class _Emulator:
             return True
         return False
 
+    def has_ended(self, patience: float = 0) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience)
+        return self._process.returncode is not None
+
     @contextlib.contextmanager
     def explaining_its_end(self) -> Iterator[None]:
         try:
             yield
-        except DeviceError:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(0.5)
-                self._complaints.seek(0)
-                raise _why_it_stopped(self._complaints.read()) from None
+        except (DeviceError, OSError, termios.error):
+            if self.has_ended(patience=0.5):
+                raise self._why_it_ended() from None
             raise
+        # The silence of an emulator that was killed must not pass for a runtime that hangs.
+        if self.has_ended() and isinstance(why := self._why_it_ended(), ProcessLostError):
+            raise why
+
+    def _why_it_ended(self) -> MicrobenchError:
+        self._complaints.seek(0)
+        said, status = self._complaints.read(), self._process.returncode
+        if processes.was_killed(status) or "terminating on signal" in said:
+            return ProcessLostError.of("QEMU")
+        if "Lockup" in said:
+            return LockupError("The core locked up, after a fault that ruined its handler's memory")
+        lines = [line for line in said.splitlines() if line.strip() and "warning" not in line]
+        return DeviceError(
+            f"QEMU stopped{f': {lines[0]}' if lines else ''}", "run `microbench doctor`"
+        )
 
 
 def _window(folder: Path, shared_bytes: int | None) -> mmap.mmap | None:
@@ -152,11 +180,3 @@ def _window(folder: Path, shared_bytes: int | None) -> mmap.mmap | None:
             file.flush()
             return mmap.mmap(file.fileno(), WINDOW_BYTES, offset=start)
     return None
-
-
-def _why_it_stopped(stderr: str) -> DeviceError:
-    if "Lockup" in stderr:
-        return LockupError("The core locked up, after a fault that ruined its handler's memory")
-    lines = [line for line in stderr.splitlines() if line.strip() and "warning" not in line]
-    said = f": {lines[0]}" if lines else ""
-    return DeviceError(f"QEMU stopped{said}", "run `microbench doctor`")

@@ -1,7 +1,7 @@
 """The values that a tensor may take, and how far a device's are from them."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,6 +29,12 @@ def distances(actual: Array, expected: Array) -> Array:
     return np.where(np.isnan(gaps), np.where(np.isnan(got) & np.isnan(want), 0, math.inf), gaps)
 
 
+def defined_distances(actual: Array, expected: Array, undefined: Array | None) -> Array:
+    """Return the distances, with 0 for each undefined element."""
+    gaps = distances(actual, expected)
+    return gaps if undefined is None else np.where(undefined.reshape(gaps.shape), 0, gaps)
+
+
 def _widened(array: Array) -> Array:
     if array.dtype.kind == "c":
         return array.astype(np.complex128)
@@ -53,6 +59,13 @@ class Bounds:
     """How far each element may be off: in steps, if it is quantized."""
     outliers: int = 0
     """How many elements may be further off."""
+
+    def except_for(self, undefined: Array | None) -> "Bounds":
+        """Return these bounds, with any value allowed in the undefined elements."""
+        if undefined is None or undefined.size != self.expected.size:
+            return self
+        allowed = np.where(undefined.reshape(self.expected.shape), math.inf, self.allowed)
+        return replace(self, allowed=allowed)
 
     def miss(self, actual: Array) -> Miss | None:
         if actual is self.expected:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from microbench.check.bounds import Bounds, Miss
+from microbench.check.causes import Overflow, StaleShape
 from microbench.model.graph import Array, Operator, Tensors
 
 _LEAST_LEAN = 0.1
@@ -27,6 +28,10 @@ class Mismatch:
     position: int
     """Among the outputs of the operator, or else of the model."""
     operator: Operator | None = None
+    stale: StaleShape | None = None
+    """Set if the file's shapes explain it."""
+    overflow: Overflow | None = None
+    """Set if an input outside the quantized range may explain it."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from microbench.check.bounds import Bounds, distances
 from microbench.check.pieces import Piece
 from microbench.check.reference import Evaluator, Reference, Walk
 from microbench.check.tolerances import is_rounded, step_of
+from microbench.check.undefined import UndefinedElements
 from microbench.model.facts import KEEPS_VALUES
 from microbench.model.graph import Array, Model, Tensors
 
@@ -35,6 +36,8 @@ class Followed:
     walk: Walk
     bounds: dict[int, Bounds]
     """By tensor."""
+    undefined: dict[int, Array]
+    """By tensor, the elements that have no right value."""
 
 
 class Follower:
@@ -42,6 +45,7 @@ class Follower:
         self._reference = reference
         self._evaluator = Evaluator(reference, clears_state)
         self._trials = [Evaluator(reference, clears_state) for _ in range(_TRIALS)]
+        self._undefined = UndefinedElements(reference, clears_state)
         self._inferences = 0
         self._random = np.random.RandomState(0)  # the one generator that NumPy never changes
 
@@ -70,8 +74,14 @@ class Follower:
             for tensor in piece.outputs
             if tensor in own
         }
-        bounds = {t: Bounds(walk.computed[t], most, outliers[t]) for t, most in allowed.items()}
-        return Followed(walk, bounds)
+        undefined = self._undefined.masks(walk)
+        bounds = {
+            tensor: Bounds(walk.computed[tensor], most, outliers[tensor]).except_for(
+                undefined.get(tensor)
+            )
+            for tensor, most in allowed.items()
+        }
+        return Followed(walk, bounds, undefined)
 
     def _grown(
         self,

@@ -1,13 +1,23 @@
 """Judge a runtime's inferences, one after another, by the tensors that it shows."""
 
+import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from microbench.check import tolerances
-from microbench.check.bounds import Bounds, Tolerance, distances, magnitudes, short_number
+from microbench.check.bounds import (
+    Bounds,
+    Miss,
+    Tolerance,
+    defined_distances,
+    magnitudes,
+    short_number,
+)
+from microbench.check.causes import overflow, stale_shape
 from microbench.check.evidence import (
     Evidence,
     Finding,
@@ -20,6 +30,7 @@ from microbench.check.evidence import (
 from microbench.check.follower import Floor, Followed, Follower, least_allowed
 from microbench.check.pieces import Piece
 from microbench.check.reference import Evaluator, Reference, Walk, outputs_of
+from microbench.check.undefined import UndefinedElements
 from microbench.model import facts
 from microbench.model.graph import NUMPY_TYPES, Array, Tensors
 
@@ -36,6 +47,7 @@ class Judge:
         self._reference, self._model, self._tolerance = reference, reference.model, tolerance
         self._slots = facts.output_slots(self._model)
         self._predictor = Evaluator(reference, clears_state)
+        self._undefined = UndefinedElements(reference, clears_state)
         self._by_operator = Follower(reference, clears_state)
         self._end_to_end = Follower(reference, clears_state)
         self._varying = self._tensors_that_follow_the_inputs()
@@ -62,7 +74,7 @@ class Judge:
 
     def answer(self, inputs: Tensors) -> Tensors | None:
         """The reference's outputs for an inference that is not judged."""
-        return outputs_of(self._model, self._predictor.walk(inputs))
+        return self._undefined.outputs(self._predictor.walk(inputs))
 
     def assess(
         self, captures: Mapping[int, bytes], outputs: Tensors, expected: Tensors | None
@@ -75,28 +87,37 @@ class Judge:
         shown = returned | dict(self._captured(captures)) | unreferenced
         followed = self._by_operator.follow(self._inputs, shown, self._predicted)
         by_us = self._first_wrong(followed, shown) or self._unchained(followed.walk, outputs)
+        by_us = by_us and self._with_causes(by_us)
         self._refusals = followed.walk.refusals | self._refusals
         self._had_expected |= expected is not None
         if len(self._distinct_outputs) < 2:
             self._distinct_outputs.add(zlib.crc32(b"".join(each.tobytes() for each in outputs)))
 
+        if misshapen := self._misshapen_output():  # which no tolerance can excuse
+            return Finding(misshapen, None, ())
+
+        undefined = [followed.undefined.get(tensor) for tensor in model.main.outputs]
+
+        def where_defined(bounds: Iterable[Bounds]) -> tuple[Bounds, ...]:
+            return tuple(map(Bounds.except_for, bounds, undefined))
+
         wanted = expected or outputs_of(model, self._predicted)
-        accepted = tuple(
+        accepted = where_defined(
             self._between_images(followed, *pair)
             for pair in zip(model.main.outputs, outputs, strict=True)
         )
         if wanted is None:
             return Finding(by_us, None, accepted)
-        pairs = zip(outputs, wanted, strict=True)
-        max_error = max(float(distances(got, want).max(initial=0)) for got, want in pairs)
+        gaps = map(defined_distances, outputs, wanted, undefined)
+        max_error = max(float(each.max(initial=0)) for each in gaps)
         if self._tolerance:
-            accepted = tuple(map(self._tolerance.around, wanted))
+            accepted = where_defined(map(self._tolerance.around, wanted))
             self._overruled = self._overruled or by_us
             beyond = first_miss("expected" if expected else "output", accepted, outputs)
             # The operator that is wrong explains more than the output does.
             return Finding(beyond and (by_us or beyond), max_error, accepted)
         if expected and not by_us:
-            by_us = first_miss("expected", self._around_expected(expected), outputs)
+            by_us = first_miss("expected", where_defined(self._around_expected(expected)), outputs)
         return Finding(by_us, max_error, accepted)
 
     def evidence(self) -> Evidence:
@@ -123,6 +144,27 @@ class Judge:
             could_be_constant=not has_varied and not self._varying.isdisjoint(outputs),
             biased=tuple(piece.operators[0] for piece in biased),
             overruled=self._overruled,
+        )
+
+    def _misshapen_output(self) -> Mismatch | None:
+        """Return the mismatch of an output that the device cannot give in its right size."""
+        main = self._model.main
+        for position, tensor in enumerate(main.outputs):
+            computed = self._predicted.computed.get(tensor)
+            if computed is not None and computed.size != main.tensors[tensor].elements:
+                stale = stale_shape(self._model, self._predicted, main.operators)
+                return Mismatch("output", Miss(math.inf, 0), position, stale=stale)
+        return None
+
+    def _with_causes(self, mismatch: Mismatch) -> Mismatch:
+        operator, walk = mismatch.operator, self._predicted
+        so_far = self._model.main.operators[: operator.index + 1 if operator else None]
+        # An operator that is wrong on its own inputs owes nothing to how they were quantized.
+        suspects = so_far[-1:] if mismatch.kind == "operator" else so_far
+        return replace(
+            mismatch,
+            stale=stale_shape(self._model, walk, so_far),
+            overflow=overflow(self._model, walk, suspects),
         )
 
     def _has_numbers(self, piece: Piece) -> bool:
@@ -164,7 +206,8 @@ class Judge:
                 bounds = followed.bounds.get(tensor)
                 if bounds is None or np.isinf(bounds.allowed).all():
                     unseen |= {tensor} if tensor not in shown else set()
-                    self._judged |= {piece} if bounds and not has_own_inputs else set()
+                    is_excused = not has_own_inputs or tensor in followed.undefined
+                    self._judged |= {piece} if bounds and is_excused else set()
                     continue
                 if tensor not in shown or shown[tensor].size != bounds.expected.size:
                     self._note_hidden(piece, tensor, unseen)
@@ -195,7 +238,7 @@ class Judge:
         self._hidden |= set() if piece.operator else {piece}
         if self._hidden and tensor in main.outputs:
             position = main.outputs.index(tensor)
-            self._widest[position] = max(self._widest[position], float(np.max(bounds.allowed)))
+            self._widest[position] = max(self._widest[position], _widest(bounds))
         if tensor not in self._varied and (tensor in main.outputs or not self._varied):
             variation = self._variations[tensor]
             variation.add(bounds)
@@ -237,3 +280,7 @@ class Judge:
                 allowed = np.maximum(allowed, grown[tensor].allowed)
             found.append(Bounds(value, allowed))
         return tuple(found)
+
+
+def _widest(bounds: Bounds) -> float:
+    return float(np.max(bounds.allowed, initial=0, where=np.isfinite(bounds.allowed)))

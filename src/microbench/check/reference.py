@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from microbench.check.pieces import RESOURCE_OPERATORS, Piece, PieceWriter, cut
+from microbench.check.unwritten import UNWRITTEN_BY, with_filler
 from microbench.model import host_tf_micro
 from microbench.model.flatbuffer import DAMAGE
 from microbench.model.graph import Array, Model, Operator, Tensors
@@ -153,8 +154,9 @@ def _wheel_kernel(model: Model, piece: Piece, data: bytes) -> Kernel | None:
 class Evaluator:
     """Follows a sequence of inferences, keeping the model's state from one to the next."""
 
-    def __init__(self, reference: Reference, clears_state: bool = False) -> None:
-        self._reference = reference
+    def __init__(self, reference: Reference, clears_state: bool = False, filler: int = 0) -> None:
+        """`filler` stands wherever an operator leaves its output unwritten."""
+        self._reference, self._filler = reference, filler
         self._clears_state = clears_state
         self._stateful: dict[Piece, Kernel] = {}
         self._variables: dict[bytes, Array] = {}
@@ -195,6 +197,9 @@ class Evaluator:
                     return {tensor: like.computed[tensor] for tensor in piece.outputs}
             kernel = self._reference.shared_kernel(piece)
         results = kernel([values[tensor] for tensor in piece.inputs])
+        if (operator := piece.operator) and operator.op in UNWRITTEN_BY:
+            options = self._reference.writer.custom_options(operator)
+            results = with_filler(operator.op, options, results, self._filler)
         return dict(zip(piece.outputs, results, strict=True))
 
     def _use_variable(self, operator: Operator, values: Mapping[int, Array]) -> dict[int, Array]:

@@ -11,7 +11,7 @@ from collections import defaultdict
 import numpy as np
 
 from microbench.check import tolerances
-from microbench.check.bounds import Tolerance, distances
+from microbench.check.bounds import Tolerance, defined_distances
 from microbench.model.graph import Array, Tensors
 
 
@@ -32,12 +32,17 @@ class Suspects:
             "expected": expected,
             "reference": None if expected and self._tolerance else reference,
         }
+        undefined = {
+            position: np.ma.getmaskarray(each)
+            for position, each in enumerate(reference or ())
+            if hasattr(each, "mask")
+        }
         for name, wanted in targets.items():
             for position, (got, want) in enumerate(zip(outputs, wanted or (), strict=False)):
-                errors = distances(got, want)
+                errors = defined_distances(got, np.asarray(want), undefined.get(position))
                 if wanted is (expected or reference):
                     self.max_error = max(self.max_error or 0, float(errors.max(initial=0)))
-                if (excess := self._excess(errors, want)) > 0:
+                if (excess := self._excess(errors, np.asarray(want))) > 0:
                     furthest = self._furthest[name, position]
                     heapq.heappush(furthest, (excess, -sample))  # of equals, the first is kept
                     if len(furthest) > self._most:

@@ -90,10 +90,6 @@ def allowed_error(
     floats = [array for array in inputs if array.dtype.kind == "f"]
     if any(np.isnan(array).any() for array in floats):
         return math.inf  # a maximum or a clamp may keep a NaN or drop it
-    if operator and op == "SignalEnergy":  # it leaves the bins outside its range unwritten
-        options, bins = reference.writer.custom_options(operator), np.arange(expected.size)
-        is_written = (options["start_index"] <= bins) & (bins < options["end_index"])
-        return np.where(is_written, 0, math.inf).reshape(expected.shape)
     if op == "PAD" and tensor.quantization and step_of(tensor):
         # onert-micro copies each value by way of a float. The padding itself must be exact.
         return np.asarray(expected != tensor.quantization.zero_points[0], np.float64)

@@ -158,9 +158,8 @@ def _further_inputs(
     usual = len(KINDS) if work < SMALL_MODEL else 3 if work < _LARGE_MODEL else 1
     arguments = (model, given.seed, samples, 0 if given.data.inputs else usual)
     try:
-        with host_worker.lease() as worker:
-            timeout = host_timeout(model, len(samples) + len(KINDS))
-            return worker.call(choose_further, *arguments, timeout=timeout), None
+        timeout = host_timeout(model, len(samples) + len(KINDS))
+        return host_worker.call(choose_further, *arguments, timeout=timeout), None
     except host_worker.HostRunError as error:
         return [further_sample(model, given.seed, KINDS[0])], str(error)
 

@@ -30,7 +30,7 @@ _BISECT_GATE = ("1",)
 @click.option("--allow-model-change", is_flag=True,
               help="Judge a retrained model by its figures, like any other change.")  # fmt: skip
 @click.option("--bisect", is_flag=True,
-              help="Exit for `git bisect run`: 0 good, 1 worse, 125 cannot tell. "
+              help="Exit for `git bisect run`: 0 good, 1 worse, 125 cannot tell, 128 stop. "
               "The gate is 1% unless --fail-above sets it.")  # fmt: skip
 @format_options(DIFF_FORMATS)
 def command(
@@ -46,22 +46,31 @@ def command(
     from microbench.reports.diffs import render_diff
     from microbench.results.diff import CANNOT_TELL
 
-    try:
-        check_output(output, old, new)
-        before = microbench.load(old)
-        gate = _gate(fail_above or (_BISECT_GATE if bisect else ()), before)
-        difference = microbench.diff(before, new, gate, allow_model_change=allow_model_change)
-        emit_rendered(partial(render_diff, difference), output_format, output)
-    except MicrobenchError as error:
-        if not bisect:
-            raise
-        # The usual status of 2 would have git blame the commit.
-        click.echo(paragraph(f"error: {error}"), err=True)
-        raise SystemExit(CANNOT_TELL) from None
+    check_output(output, old, new)
+    before = microbench.load(old)
+    gate = _gate(fail_above or (_BISECT_GATE if bisect else ()), before)
+    after = _of_this_commit(new) if bisect else new
+    difference = microbench.diff(before, after, gate, allow_model_change=allow_model_change)
+    emit_rendered(partial(render_diff, difference), output_format, output)
     if bisect and difference.bisect_status == CANNOT_TELL:
         click.echo("This commit cannot be judged, so git will skip it.", err=True)
     if status := difference.bisect_status if bisect else int(difference.failed):
         raise SystemExit(status)
+
+
+def _of_this_commit(path: Path) -> "Result":
+    """Return the new result. If there is none, skip the commit, unless the host is to blame."""
+    from microbench.results.diff import CANNOT_TELL
+    from microbench.support.scratch import check_room
+
+    try:
+        return microbench.load(path)
+    except MicrobenchError as error:
+        if not path.parent.is_dir():
+            raise
+        check_room(path.parent)
+        click.echo(paragraph(f"error: {error}"), err=True)
+        raise SystemExit(CANNOT_TELL) from None
 
 
 def _gate(options: tuple[str, ...], old: "Result") -> dict[str, float]:

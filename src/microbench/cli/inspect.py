@@ -25,6 +25,9 @@ def command(model: str, output_format: str, **keywords: Any) -> None:
         click.echo(to_json(found), nl=False)
         return
     click.echo(paragraph(f"{found.name}: {found.format}, {found.size:,} bytes"))
+    if len(found.signatures) > 1:
+        shown = f"This is {found.signature or 'its first graph'}; --signature chooses another."
+        click.echo(paragraph(f"Signatures: {', '.join(found.signatures)}. {shown}"))
     for role, tensors in (("Input", found.inputs), ("Output", found.outputs)):
         for number, tensor in enumerate(tensors):
             sizes = ",".join(map(str, tensor.shape))
@@ -42,7 +45,15 @@ def command(model: str, output_format: str, **keywords: Any) -> None:
     click.echo(f"Least activation memory: {found.activation_bytes:,} bytes, with nothing in place")
     click.echo(paragraph(_host_verdict(found)))
     for name, refusal in found.refusals.items():
-        click.echo(paragraph(f"{name}: {refusal or 'no kernel is known to be missing'}"))
+        if refusal:
+            click.echo(paragraph(f"{name}: {refusal}"))
+    if untried := [name for name, refusal in found.refusals.items() if not refusal]:
+        click.echo(
+            paragraph(
+                f"Not tried: {', '.join(untried)}. Each knows these operators by name, but may "
+                "refuse their types or get them wrong. `microbench compare` finds out."
+            )
+        )
     for trouble in found.trouble:
         click.echo(f"\n{paragraph(f'Trouble: {trouble.problem}')}\n{paragraph(trouble.cure, '  ')}")
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import click
 
 from microbench import reports
-from microbench.support.files import PathLike, check_writable, write_atomically
+from microbench.support.files import PathLike, write_atomically
+from microbench.support.outputs import check_writable
 from microbench.support.text import printable
 
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ from microbench.image.build import HARNESS, PORTABLE_HARNESS, Target, model_fact
 from microbench.image.recipe import Recipe, Source
 from microbench.model import facts
 from microbench.model.graph import Model
-from microbench.support.files import FIRMWARE, check_writable, write_atomically
+from microbench.support.files import FIRMWARE, write_atomically
+from microbench.support.outputs import check_writable
 
 MARK = "Written by `microbench export`, which replaces this file."
 """In each file's first line."""

@@ -1,6 +1,5 @@
 """Compile one source to a cached object, which any change to a header that it read outdates."""
 
-import errno
 import functools
 import os
 import re
@@ -16,6 +15,7 @@ import msgspec
 from microbench.image.recipe import BuildError, Source
 from microbench.image.toolchain import Toolchain
 from microbench.support import cache, processes
+from microbench.support.scratch import NO_ROOM
 
 _CPP_ONLY = ("-fno-rtti", "-fno-threadsafe-statics")
 
@@ -95,10 +95,12 @@ def run_build_tool(command: Sequence[str]) -> tuple[subprocess.CompletedProcess[
     Also returns the command and its output, for the log.
     """
     try:
-        done = processes.run(command, cwd=cache.folder())
+        # Its temporary files go there too, so that a lack of room has one folder to name.
+        environment = os.environ | {"LC_ALL": "C", "TMPDIR": str(cache.folder())}
+        done = processes.run(command, cwd=cache.folder(), env=environment)
     except processes.ToolTimeoutError as error:
         raise BuildError(error.message, error.hint, shlex.join(command)) from None
-    for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    for number in NO_ROOM:
         if done.returncode != 0 and os.strerror(number) in done.stderr:
             raise OSError(number, os.strerror(number))  # which is no fault of the runtime's
     log = f"$ {shlex.join(command)}\n{done.stdout}{done.stderr}"

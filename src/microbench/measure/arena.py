@@ -41,7 +41,7 @@ def tightest_pass(session: Session, script: Script, agrees: Callable[[Pass], boo
         ample.arena_size,
     )
     tight = _fenced_pass(session, script, size)
-    has_hung = tight.failure is not None and isinstance(tight.failure.cause, NoAnswerError)
+    has_hung = tight.failure is not None and isinstance(tight.failure.event, NoAnswerError)
     if has_hung or (tight.is_clean and agrees(tight)):
         return tight
 
@@ -51,11 +51,11 @@ def tightest_pass(session: Session, script: Script, agrees: Callable[[Pass], boo
         return roomy
 
     def works(attempt: Pass) -> bool:
-        return attempt.is_clean and _outputs(attempt) == _outputs(roomy)
+        return attempt.is_clean and (agrees(attempt) or _outputs(attempt) == _outputs(roomy))
 
     if works(tight):
         return tight
-    stray = tight.failure.cause if tight.failure else None
+    stray = tight.failure.event if tight.failure else None
     if isinstance(stray, StrayWrite) and stray.is_past_heap and roomy.steps[-1].heap_extent:
         widest = _fenced_pass(session, script, min(stray.reach, roomy.arena_size))
         if not works(widest):  # the write moves with the heap, so no arena can hold it

@@ -29,20 +29,22 @@ class StrayWrite:
     is_past_heap: bool
 
 
-Cause = StepReply | Fault | StrayWrite | NoAnswerError | RestartedError | Literal["no buffer"]
+FailureEvent = (
+    StepReply | Fault | StrayWrite | NoAnswerError | RestartedError | Literal["no buffer"]
+)
 
 
 @dataclass(frozen=True)
 class PassFailure:
     phase: Phase
-    cause: Cause
+    event: FailureEvent
 
     @property
     def step(self) -> StepReply | None:
         """The device's record of the step, if it could send one."""
-        if isinstance(self.cause, Fault):
-            return self.cause.step
-        return self.cause if isinstance(self.cause, StepReply) else None
+        if isinstance(self.event, Fault):
+            return self.event.step
+        return self.event if isinstance(self.event, StepReply) else None
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,8 @@ class Script:
 
 
 class _StepFailedError(Exception):
-    def __init__(self, cause: StepReply | StrayWrite | Literal["no buffer"]) -> None:
-        self.cause = cause
+    def __init__(self, event: StepReply | StrayWrite | Literal["no buffer"]) -> None:
+        self.event = event
 
 
 def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
@@ -124,17 +126,17 @@ def run_pass(session: Session, script: Script, arena_size: int) -> Pass:
     for retries in itertools.count():
         attempt = _Attempt(session, script)
         with log.timed(f"pass of {len(script.inferences)} inferences, arena {arena_size:,}"):
-            cause = attempt.run(arena_size)
+            event = attempt.run(arena_size)
         if script.sink and attempt.reached > furthest:  # a long pass may meet many mishaps
             spoilt, restarts, hangs, furthest = 0, 0, 0, attempt.reached
-        if isinstance(cause, RestartedError):
+        if isinstance(event, RestartedError):
             is_mishap = (restarts := restarts + 1) < ATTEMPTS
-        elif isinstance(cause, NoAnswerError):
+        elif isinstance(event, NoAnswerError):
             is_mishap = session.revive() and (hangs := hangs + 1) < most_hangs
         else:
             is_mishap = False
-        if not (is_mishap or isinstance(cause, LostEventsError)):
-            failure = None if cause is None else PassFailure(attempt.phase, cause)
+        if not (is_mishap or isinstance(event, LostEventsError)):
+            failure = None if event is None else PassFailure(attempt.phase, event)
             performed, texts = tuple(attempt.performed), tuple(attempt.events.log)
             return Pass(
                 session.hello, arena_size, attempt.setup, performed, texts, failure, retries
@@ -169,7 +171,7 @@ class _Attempt:
         self.reached = 0
         """The position of the first inference that it did not finish."""
 
-    def run(self, arena_size: int) -> Cause | LostEventsError | None:
+    def run(self, arena_size: int) -> FailureEvent | LostEventsError | None:
         """Returns what ended it early, if anything did."""
         try:
             self._run(arena_size)
@@ -178,7 +180,7 @@ class _Attempt:
         except FaultError as error:
             return error.fault
         except _StepFailedError as error:
-            return error.cause
+            return error.event
         return None
 
     def _run(self, arena_size: int) -> None:

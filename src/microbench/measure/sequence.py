@@ -113,6 +113,7 @@ class _Bench:
             yield Session(port, firmware, job.reply_timeout, job.step_timeout, reset, transcript)
 
 
+@processes.again_if_lost
 def measure(job: Job) -> Measurement:
     plugin = why_not_recorded = None
     try:
@@ -142,6 +143,7 @@ def measure(job: Job) -> Measurement:
     )
 
 
+@processes.again_if_lost
 def follow(job: Job, arena_size: int) -> Measurement:
     """Run the plain image up to its timed inference, under the plugin for estimates.
 

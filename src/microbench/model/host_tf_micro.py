@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from microbench.model.graph import Model
-from microbench.support import host_worker
+from microbench.support import host_worker, processes
 
 _ARENA_SIZE = 256 << 20
 
@@ -36,6 +36,7 @@ def _set_up_and_run(data: bytes) -> None:
     interpreter.invoke()
 
 
+@processes.again_if_lost
 def ask_tf_micro(model: Model) -> HostVerdict | None:
     """The wheel's verdict on a .tflite model, or None for another format or with no wheel."""
     if model.format != "tflite" or not has_wheel():

@@ -100,8 +100,7 @@ def _by_position(model: Model, shapes: Shapes) -> dict[int, tuple[int, ...]]:
 
 @functools.lru_cache(maxsize=8)
 def _resized_in_worker(data: bytes, shapes: tuple[tuple[int, tuple[int, ...]], ...]) -> bytes:
-    with host_worker.lease() as worker:
-        return worker.call(_resized, data, dict(shapes), timeout=_SECONDS)
+    return host_worker.call(_resized, data, dict(shapes), timeout=_SECONDS)
 
 
 def _resized(data: bytes, shapes: dict[int, tuple[int, ...]]) -> bytes:

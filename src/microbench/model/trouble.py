@@ -8,6 +8,15 @@ from microbench.model.graph import Model, Operator
 _TF_MICROS_OWN = ("Signal", "TFLM_", "CIRCULAR_BUFFER", "TFLite_Detection_PostProcess")
 # What the converter adds when it does not know the batch size.
 _FOR_AN_OPEN_BATCH = ("SHAPE", "SPACE_TO_BATCH_ND")
+_ACCELERATORS = {
+    "ethos-u": "Vela, for an Ethos-U NPU",
+    "Neutron": "NXP's converter, for a Neutron NPU",
+    "edgetpu-custom-op": "Google's compiler, for an Edge TPU",
+    "vsi-npu": "VeriSilicon's tools, for their NPU",
+    "XC_": "XMOS's xformer, for an xcore vector unit",
+    "DISPATCH_OP": "LiteRT's compiler, for an NPU",
+}
+"""What compiled a model, by the start of the custom operator's name that it leaves there."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ def _is_other_custom(model: Model, operator: Operator) -> bool:
 
 
 def _is_for_npu(model: Model, operator: Operator) -> bool:
-    return operator.is_custom and operator.op == "ethos-u"
+    return operator.is_custom and operator.op.startswith(tuple(_ACCELERATORS))
 
 
 def _is_uint8(model: Model, operator: Operator) -> bool:
@@ -78,8 +87,8 @@ _IN_OPERATORS: dict[str, tuple[Callable[[Model, Operator], bool], str, str]] = {
     ),
     "npu": (
         _is_for_npu,
-        "The model was compiled by Vela, for an Ethos-U NPU",
-        "Give the .tflite from before Vela.",
+        "The model was compiled by {compiler}",
+        "Give the .tflite from before that step.",
     ),
     "uint8": (
         _is_uint8,
@@ -100,29 +109,32 @@ def known_trouble(model: Model) -> tuple[Trouble, ...]:
         operators = [operator for operator in model.operators() if applies(model, operator)]
         if operators:
             others = f" and {len(operators) - 1} more" if len(operators) > 1 else ""
+            problem = problem.format(compiler=_compiler_of(operators[0]))
             found.append(Trouble(code, f"{problem}: {operators[0]}{others}.", cure))
     if tensors := [tensor for tensor in model.inputs if tensor.needs_shape]:
         problem = f"Axes other than the batch are left open in {tensors[0].short_name}."
         found.append(Trouble("open_axes", problem, "Give their sizes in --shape."))
-    if any(tensor.has_open_batch for tensor in model.inputs):
-        problem = "A dynamic batch size. It runs as 1, but may add shape operators."
+    added = [each for each in model.operators() if each.op in _FOR_AN_OPEN_BATCH]
+    if added and any(tensor.has_open_batch for tensor in model.inputs):
+        problem = f"Its open batch size added {added[0]}."
         found.append(Trouble("dynamic_batch", problem, "Give keras.Input batch_size=1."))
     return tuple(found)
 
 
-def cures_for(model: Model, status: str, reason: str) -> list[str]:
-    """A sentence for each known trouble that could explain why a run failed."""
-    cures = []
-    for code, (applies, problem, cure) in _IN_OPERATORS.items():
-        is_named = any(str(each) in reason and applies(model, each) for each in model.operators())
-        # Per-channel weights rarely explain a wrong result, and a refusal says how to add a kernel.
-        is_beside_the_point = code == "custom" or (
-            code == "per_channel_dense" and status == "wrong_output"
-        )
-        if is_named and not is_beside_the_point:
-            cures.append(f"{problem}. {cure}")
-    has_open_batch = any(tensor.has_open_batch for tensor in model.inputs)
-    added = [each for each in model.operators() if each.op in _FOR_AN_OPEN_BATCH]
-    if has_open_batch and added:
-        cures.append(f"Its open batch size added {added[0]}; give keras.Input batch_size=1.")
-    return cures
+def trouble_behind(model: Model, blamed: Operator | None) -> list[Trouble]:
+    """Return the trouble that could explain a failure in that operator, or else anywhere."""
+    codes = {"dynamic_batch"}
+    for code, (applies, _, _) in _IN_OPERATORS.items():
+        # Most runtimes take per-channel weights, so those explain only a failure in their operator.
+        if applies(model, blamed) if blamed else code != "per_channel_dense":
+            codes.add(code)
+    # A refusal of a custom operator already says how to add its kernel.
+    return [each for each in known_trouble(model) if each.code in codes - {"custom"}]
+
+
+def is_for_accelerator(model: Model) -> bool:
+    return any(_is_for_npu(model, operator) for operator in model.operators())
+
+
+def _compiler_of(operator: Operator) -> str:
+    return next((by for start, by in _ACCELERATORS.items() if operator.op.startswith(start)), "")

@@ -38,6 +38,8 @@ class Change(Struct, frozen=True, kw_only=True):
     """False if the figures are equal, or are times within a board's noise."""
     parts: tuple[Part, ...]
     """Those that changed, by how much they did."""
+    out_of: int | None = None
+    """What the figures are a share of, such as the number of samples."""
 
 
 class CaseDiff(Struct, frozen=True, kw_only=True):
@@ -55,7 +57,7 @@ class CaseDiff(Struct, frozen=True, kw_only=True):
     changes: tuple[Change, ...] = ()
     """Empty unless both have figures, from the same conditions but for the model."""
     further_changes: tuple[Change, ...] = ()
-    """Those of the estimate, the slowest input and a leak, if both runs have it and it moved."""
+    """Those of the estimate, the slowest input and a leak, if the old run has it and it moved."""
     another_model: bool = False
     """The file has the same name and other contents, as after retraining."""
     build_changes: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -106,7 +108,7 @@ def _further_changes(old: Run, new: Run, time: Change) -> Iterator[Change]:
     for metric in HIDDEN_COSTS:
         change = _change(metric, old, new)
         is_just_the_time = (change.old, change.new) == (time.old, time.new)
-        if change.significant and None not in (change.old, change.new) and not is_just_the_time:
+        if change.significant and change.old is not None and not is_just_the_time:
             yield change
 
 
@@ -155,6 +157,7 @@ def _change(metric: Metric, old: Run, new: Run) -> Change:
         percent=100 * (after - before) / before if before and after is not None else None,
         significant=significant,
         parts=tuple(sorted(changed, key=lambda part: -abs(part.growth))),
+        out_of=metric.out_of(new),
     )
 
 

@@ -37,6 +37,9 @@ def diff_results(old: Result, new: Result, gate: Gate) -> Diff:
         failures = gate.failures(before, after, case)
         has_regression |= any(failure.is_regression for failure in failures)
         cases.append(replace(case, failures=tuple(failure.text for failure in failures)))
+    if gate.fail_above and not any(map(_is_evidence, cases)):
+        unjudged = "nothing could be judged: no case is measured in both results"
+        cases = [replace(case, failures=case.failures or (unjudged,)) for case in cases]
     failed = any(case.failures for case in cases)
     is_judged = not failed and any(case.changes for case in cases)
     present = {metric.key for metric in metrics_of([*old.runs, *new.runs])}
@@ -47,3 +50,8 @@ def diff_results(old: Result, new: Result, gate: Gate) -> Diff:
         bisect_status=1 if has_regression else 0 if is_judged else CANNOT_TELL,
         caveats=tuple(dict.fromkeys(each.message for each in (*caveats(old), *caveats(new)))),
     )
+
+
+def _is_evidence(case: CaseDiff) -> bool:
+    """Return whether the case gives a gate something to go by, for or against."""
+    return bool(case.changes or case.failures or case.new_probe_verdict or case.verdict == "fixed")

@@ -26,8 +26,11 @@ class Gate:
         found = [GateFailure(text, True) for text in _over_budget(new)]
         if not self.fail_above:
             return found
-        if old is None or new is None:
-            return found if new else [GateFailure(case.reason or "", False)]
+        if new is None:
+            return [GateFailure(case.reason or "", False)]
+        if old is None:  # nobody has accepted this case's failure yet
+            is_failing = new.failed and not found
+            return [GateFailure(case.reason or "", False)] if is_failing else found
         if case.another_model and not self.allows_model_change and old.has_figures:
             reason = (
                 case.reason
@@ -64,7 +67,10 @@ class Gate:
         if 100 * metric.worsening(change.old, change.new) <= Fraction(str(limit)) * change.old:
             return None
         amount = f"from {change.old:,} to {change.new:,}"
-        amount += f" ({change.percent:+,.2f}%)" if abs(change.percent or 0) >= 0.005 else ""
+        if change.out_of:
+            amount += f" ({100 * (change.new - change.old) / change.out_of:+.2f} points)"
+        elif abs(change.percent or 0) >= 0.005:
+            amount += f" ({change.percent:+,.2f}%)"
         worst = max(change.parts, key=lambda part: part.growth, default=None)
         cause = f", most of all in {worst.name}" if worst and worst.growth > 0 else ""
         moved = "fell" if metric.more_is_better else "grew"

@@ -1,11 +1,12 @@
 """Match the runs of two results, and say when a pair cannot be compared."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
 
-from microbench.results.schema import Run
+from microbench.results.schema import Check, Run
 
 # Closest first. A case is a runtime, a board, and a model that kept its contents or its name.
 _KEYS = (
@@ -41,7 +42,9 @@ def pair_runs(old: Sequence[Run], new: Sequence[Run]) -> list[tuple[Run | None, 
         for position, run in unpaired.items():
             waiting[key(run)].append(position)
         for position, run in enumerate(new):
-            if position not in partners and (candidates := waiting.get(key(run))):
+            # A run that --with copied in was not measured, so it cannot stand in for one that was.
+            may_pair = position not in partners and ("stored" in fields or not run.stored)
+            if may_pair and (candidates := waiting.get(key(run))):
                 partners[position] = unpaired.pop(candidates.popleft())
     return [
         *((partners.get(position), run) for position, run in enumerate(new)),
@@ -75,12 +78,22 @@ def _differences(old: Run, new: Run) -> dict[str, str]:
     if len(set(clocks)) > 1:
         reasons["another clock"] = f"another clock ({clocks[0]}, then {clocks[1]})"
     # Another model has its own scale or shape, so the same data becomes other bytes.
-    if old.model.sha256 != new.model.sha256 and _data_of(old) == _data_of(new):
+    if old.model.sha256 != new.model.sha256 and _had_same_data(old.check, new.check):
         reasons.pop(_CONDITIONS["check.inputs_sha256"], None)
     return reasons
 
 
-def _data_of(run: Run) -> tuple[str, int | None]:
-    """What is known of the inputs, apart from their bytes."""
-    check = run.check
-    return ("samples", check.inputs) if check.seed is None else ("seed", check.seed)
+def _had_same_data(old: Check, new: Check) -> bool:
+    if old.seed is not None or new.seed is not None:
+        return old.seed == new.seed
+    if old.source_sha256 and new.source_sha256:
+        return old.source_sha256 == new.source_sha256
+    return _stated_source(old) is not None and _stated_source(old) == _stated_source(new)
+
+
+def _stated_source(check: Check) -> tuple[str, list[str]] | None:
+    """Return the file's name and the range of its values, which is all that early results have."""
+    stated = re.match(r"Input: (.* from .*?): ", check.data[0]) if check.data else None
+    return (
+        (stated[1], re.findall(r"values from \S+ to [^\s,;]+", check.data[0])) if stated else None
+    )

@@ -17,6 +17,12 @@ SCHEMA = 1
 Status = Literal[
     "ok", "unverified", "wrong_output", "unsupported", "does_not_fit", "fault", "timeout", "error"
 ]
+Cause = Literal[
+    "weak_check", "wrong_result", "wrong_shape", "overwriting_plan", "not_linked", "refusal",
+    "too_large", "out_of_ram", "over_limit", "crash", "stray_write", "stack_overflow", "reset",
+    "hang", "build", "device", "no_buffer", "failure", "logged_error", "invalid_plan",
+    "no_duration",
+]  # fmt: skip
 Unit = Literal["instructions", "cycles"]
 Verdict = Literal["right", "refused", "wrong", "crashes", "unjudged"]
 RuntimeKind = Literal["interpreter", "compiler", "yardstick"]
@@ -35,6 +41,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     inputs: tuple[str, ...] = ()
     """Types and shapes, such as int8[1,49,10,1]. Results of earlier releases have none."""
     outputs: tuple[str, ...] = ()
+    signature: str | None = None
+    """The name of the signature that ran, if the file has several."""
 
 
 class BoardInfo(Struct, frozen=True, kw_only=True):
@@ -203,6 +211,10 @@ class Check(Struct, frozen=True, kw_only=True):
     data: tuple[str, ...] = ()
     """Sentences on how the user's inputs, expected outputs and labels were read."""
     labels_sha256: str | None = None
+    source_sha256: str | None = None
+    """Of the user's inputs as they were given, before they became this model's tensors."""
+    reference_version: str | None = None
+    """The version of LiteRT that judged the run."""
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -347,6 +359,10 @@ class Run(Struct, frozen=True, kw_only=True):
     """Set in a result of `operators`."""
     label: str | None = None
     """From --label."""
+    cause: Annotated[str, _known(Cause)] | None = None
+    """The kind of thing that `reason` describes. Results of earlier releases have only `reason`."""
+    blamed: tuple[int, int] | None = None
+    """The subgraph and index of the operator that `reason` blames."""
 
     @property
     def has_figures(self) -> bool:

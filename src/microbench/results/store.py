@@ -14,6 +14,8 @@ from microbench.support.files import PathLike, read_bytes, write_atomically
 from microbench.support.text import decode
 
 _MAX_BYTES = 1 << 30
+_MOST_EXPANSION = 1032
+"""gzip can do no better, so a larger size at the end is that of a file that was cut short."""
 _MAKE_ONE = "make one with `microbench compare MODEL --format json --output FILE`"
 _RESTORE = "restore the file, or measure again"
 # JSON allows these raw, but a terminal obeys them.
@@ -32,7 +34,7 @@ def load(path: PathLike) -> Result:
     data = read_bytes(Path(path), "result", _MAX_BYTES)
     try:
         if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MAX_BYTES)
+            data = _expanded(data, path)
         text = _text_or_nothing(data)
         header = _header(text, path)
         result = msgspec.json.decode(text, type=Result)
@@ -50,6 +52,20 @@ def save(result: Result, path: PathLike) -> None:
 def to_json(value: object) -> str:
     text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+
+
+def _expanded(data: bytes, path: PathLike) -> bytes:
+    # A gzip file ends with its size. That can be too small, so the bytes are counted as well.
+    size = int.from_bytes(data[-4:], "little")
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        if size <= _MAX_BYTES or size > len(data) * _MOST_EXPANSION:
+            size = file.seek(_MAX_BYTES + 1)
+    if size > _MAX_BYTES:
+        raise MicrobenchError(
+            f"{path} expands to over the limit of {_MAX_BYTES >> 20} MiB",
+            "check that it is a result",
+        )
+    return gzip.decompress(data)
 
 
 def _text_or_nothing(data: bytes) -> str:

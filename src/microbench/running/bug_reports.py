@@ -27,8 +27,7 @@ def save_failures(result: Result, cases: Sequence[MatrixCase], folder: Path) -> 
         failing[run.model.name].append(run)
     for case in (case for case in cases if case.file_name in failing):
         model, samples = case.build()
-        with host_worker.lease() as worker:
-            expected = worker.call(_right_outputs, model, samples, timeout=_HOST_SECONDS)
+        expected = host_worker.call(_right_outputs, model, samples, timeout=_HOST_SECONDS)
         files = {
             "model.tflite": model.data,
             "input.npz": _as_npz("input", samples),

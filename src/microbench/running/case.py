@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
+import ai_edge_litert
+
 from microbench.board.catalogue import Board
 from microbench.board.device import Device
 from microbench.check.workload import InputSettings, Workload
@@ -109,7 +111,8 @@ def fingerprint(case: Case, program: Program, given: InputSettings) -> str | Non
     images = [image.checksum for image in (program.images.plain, program.images.traced) if image]
     names = (case.model.name, case.model.sha256, case.board.name, case.runtime.info)
     settings = (case.options.without_data, case.board.chip)
-    return digest(__version__, images, names, settings, given.data_digest)[:32]
+    versions = (__version__, ai_edge_litert.__version__)
+    return digest(versions, images, names, settings, given.data_digest)[:32]
 
 
 def make_job(case: Case, program: Program, workload: Workload, device: Device) -> Job:

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterator
 
+import ai_edge_litert
+
 from microbench.check.bounds import short_number
+from microbench.check.causes import StaleShape
 from microbench.check.evidence import Mismatch
 from microbench.check.workload import TIMED, Workload
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.model.graph import Model
 from microbench.results.schema import Check, WrongOperator
+from microbench.running.case import Case
 from microbench.running.places import place_of
 
 _MOST_HOOK_COST = 50  # for one operator, in instructions or cycles
@@ -31,7 +35,7 @@ def blamed_sample(workload: Workload, measured: Measurement) -> str:
     return f" That was on sample {sample:,}{f' ({place})' if place else ''}."
 
 
-def summarise_check(workload: Workload, measured: Measurement, runtime: str) -> Check:
+def summarise_check(case: Case, workload: Workload, measured: Measurement) -> Check:
     findings = [each.finding for attempt in measured.passes for each in attempt.performed]
     errors = [each.max_error for each in findings if each and each.max_error is not None]
     if measured.long and measured.long.max_error is not None:
@@ -40,7 +44,12 @@ def summarise_check(workload: Workload, measured: Measurement, runtime: str) -> 
     is_proven = measured.is_clean and not why_unverified(workload, measured)
     reference = evidence.reference if evidence else None
     wrong = None
-    if mismatch and mismatch.kind == "operator" and (operator := mismatch.operator):
+    if (
+        mismatch
+        and mismatch.kind == "operator"
+        and not mismatch.stale
+        and (operator := mismatch.operator)
+    ):
         error = _finite(mismatch.miss.error)
         wrong = WrongOperator(subgraph=0, index=operator.index, op=operator.op, max_error=error)
     return Check(
@@ -54,8 +63,10 @@ def summarise_check(workload: Workload, measured: Measurement, runtime: str) -> 
         first_wrong_operator=wrong,
         operators_checked=evidence.operators_checked if evidence and measured.is_clean else None,
         further_inputs=workload.further_count,
-        data=(*workload.data.account, *_about_state(workload, measured, runtime)),
+        data=(*workload.data.account, *_about_state(workload, measured, case.runtime.info.name)),
         labels_sha256=workload.data.labels.sha256 if workload.data.labels else None,
+        source_sha256=case.options.source_sha256,
+        reference_version=ai_edge_litert.__version__ if reference else None,
     )
 
 
@@ -97,6 +108,30 @@ def why_unverified(workload: Workload, measured: Measurement) -> str | None:
 
 
 def explain_mismatch(model: Model, mismatch: Mismatch) -> str:
+    if mismatch.stale:
+        return _explain_shape(model, mismatch.stale)
+    if beyond := mismatch.overflow:
+        return (
+            f"{_where_wrong(model, mismatch)}. That input reaches {beyond.value:.4g}, outside the "
+            f"quantized range of {beyond.low:.4g} to {beyond.high:.4g}, where LiteRT clamps it; "
+            "clamp or scale your inputs first"
+        )
+    return _where_wrong(model, mismatch)
+
+
+def _explain_shape(model: Model, stale: StaleShape) -> str:
+    computed = "x".join(map(str, stale.computed)) or "one number"
+    stated = "x".join(map(str, stale.tensor.shape))
+    problem = f"LiteRT's result of {stale.operator} is {computed}, but the file "
+    if not stated:
+        return f"{problem}gives it no shape, so a device keeps room for one number only"
+    cure = ""
+    if any(tensor.has_open_batch for tensor in model.inputs):
+        cure = "; convert it with a fixed batch, as in keras.Input(batch_size=1)"
+    return f"{problem}says {stated}, which is what a device computes{cure}"
+
+
+def _where_wrong(model: Model, mismatch: Mismatch) -> str:
     miss, operator = mismatch.miss, mismatch.operator
     amount = f"off by {short_number(miss.error)}" if math.isfinite(miss.error) else "not a number"
     amount += f" (tolerance {short_number(miss.allowed)})"

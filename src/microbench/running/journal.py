@@ -17,6 +17,9 @@ from microbench.results.warnings import concerns
 from microbench.running.outcome import Outcome
 from microbench.support.log import logger
 
+_FIGURE_LACKED = {"no_profile": "functions", "no_estimate": "estimate"}
+"""By the code of the warning that says so."""
+
 
 class Journal:
     def __init__(self, path: Path, descriptor: int, earlier: Mapping[str, Outcome]) -> None:
@@ -64,7 +67,7 @@ def _outcomes(result: Result) -> Iterator[Outcome]:
         own = [warning for warning in named if concerns(warning, run.model)]
         # That there is no profile or estimate is said once for the board.
         for_board = by_names[None, run.board.name, None]
-        gaps = [w for w in for_board if any(why in w.message for why in run.not_measured.values())]
+        gaps = [each for each in for_board if _FIGURE_LACKED.get(each.code) in run.not_measured]
         yield Outcome(run, (*own, *gaps))
 
 

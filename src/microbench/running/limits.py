@@ -13,6 +13,7 @@ from microbench.results.metrics import ACCURACY, DURATION, FLASH, RAM, TIME
 from microbench.results.schema import Limit, Result, Run
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
+from microbench.running.reasons import Reason
 from microbench.support.quantities import duration_text
 
 
@@ -22,7 +23,7 @@ def held_to_limits(board: Board, options: Options, outcome: Outcome) -> Outcome:
         return outcome
     limits, raised = list(_counted_limits(board, options, run)), outcome.warnings
     shortfalls = [_shortfall(board, options, run, each) for each in limits if each.headroom < 0]
-    status, reason = run.status, run.reason
+    is_ok = run.status == "ok"
 
     if deadline and (span := slowest_duration(run)):
         is_close = span.low <= deadline < span.high
@@ -35,24 +36,24 @@ def held_to_limits(board: Board, options: Options, outcome: Outcome) -> Outcome:
             warning = warnings.too_close(run.runtime.name, span.text, duration_text(deadline))
             raised = (*raised, warnings.about_run(warning, run))
             if headroom < 0:
-                reason = reason or f"It is too close to tell, but its best estimate is {over}."
+                doubt = f"It is too close to tell, but its best estimate is {over}."
+                run = structs.replace(run, reason=run.reason or doubt)
         elif headroom < 0:
             shortfalls.append(f"an estimated {over}" if run.estimate else over)
-    elif deadline and status == "ok":  # passing a deadline that nobody judged would be a lie
+    elif deadline and is_ok:  # passing a deadline that nobody judged would be a lie
         why = run.not_measured.get("estimate" if board.is_emulated else "time.microseconds")
         why = why or "it was stored without an estimate"
-        status, reason = "error", f"The deadline cannot be judged, since {why}."
+        run = Reason("no_duration", f"The deadline cannot be judged, since {why}.").given_to(run)
 
-    if shortfalls and run.status == "ok":
-        status, reason = "does_not_fit", f"It is {' and '.join(shortfalls)}."
-    run = structs.replace(run, limits=tuple(limits), status=status, reason=reason)
+    if shortfalls and is_ok:
+        run = Reason("over_limit", f"It is {' and '.join(shortfalls)}.").given_to(run)
+    run = structs.replace(run, limits=tuple(limits))
     return replace(outcome, run=run, warnings=raised)
 
 
 def stored_within_limits(stored: Result, boards: Sequence[Board], options: Options) -> Result:
     """Runs that are shown beside live ones face the same limits, or one over them could be best."""
-    given = (options.max_ram, options.max_flash, options.max_time, options.max_duration)
-    by_name = {board.name: board for board in boards if any(given) or options.min_accuracy}
+    by_name = {board.name: board for board in boards if options.has_limits}
     runs = (
         held_to_limits(by_name[run.board.name], options, Outcome(run)).run
         if run.board.name in by_name and run.status == "ok"

@@ -19,7 +19,6 @@ from microbench.results.schema import Probe, Result, Run, Verdict
 from microbench.running.case import RuntimeOnBoard
 from microbench.running.options import Options
 from microbench.running.plan import Plan, plan_columns
-from microbench.running.status import NO_BUFFER
 from microbench.runtimes.selection import Selection, Unfit, select_runtimes
 
 AMPLE_RAM = 1 << 20
@@ -72,7 +71,7 @@ def _fitting(boards: Sequence[Board], runtimes: Sequence[str]) -> list[tuple[Boa
 def _verdict_on(run: Run, board: Board) -> Verdict:
     # Only a run that reached its device has a fingerprint. The others' trouble is not a kernel's.
     if run.status == "error" and run.fingerprint:
-        return "wrong" if NO_BUFFER in (run.reason or "") else "refused"
+        return "wrong" if run.cause == "no_buffer" else "refused"
     if run.status == "does_not_fit" and run.fingerprint and board.entry.ram >= AMPLE_RAM:
         return "crashes"
     return _VERDICTS.get(run.status, "unjudged")

@@ -1,5 +1,6 @@
 """The options that shape a measurement, once option_table.py has checked them."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
@@ -14,7 +15,9 @@ from microbench.model.graph import Model
 from microbench.model.shapes import Shapes, with_shapes
 from microbench.model.signatures import with_signature
 from microbench.running.option_table import SuiteKeywords, checked_values
+from microbench.running.source_digest import source_digest
 from microbench.support.quantities import Duration
+from microbench.support.scratch import full_folder_named
 
 _RUNS_ON_HARDWARE = 10
 _MOST_DATASETS_KEPT = 64
@@ -53,6 +56,11 @@ class Options(DataOptions):
             values["max_duration"] = values.pop("max_time").microseconds
         return cls(**values)
 
+    @property
+    def has_limits(self) -> bool:
+        ceilings = (self.max_ram, self.max_flash, self.max_time, self.max_duration)
+        return any(ceilings) or self.min_accuracy is not None
+
     def clock_on(self, board: Board) -> int | None:
         """Return the hertz at which to estimate, if an estimate is wanted."""
         return self.clock or (board.chip.clock_hz if board.chip else None)
@@ -84,6 +92,7 @@ class Options(DataOptions):
             )
         return InputSettings(self.seed, data, Tolerance.chosen(self.atol, self.rtol))
 
+    @full_folder_named()
     def _dataset(self, model: Model) -> Dataset:
         key = (self.data_key, model.sha256)
         if key in self.datasets:
@@ -92,6 +101,11 @@ class Options(DataOptions):
         if (data.inputs or data.expected) and len(self.datasets) < _MOST_DATASETS_KEPT:
             self.datasets[key] = (self, data)  # so that no other array takes the identity of ours
         return data
+
+    @functools.cached_property
+    def source_sha256(self) -> str | None:
+        """A digest of the inputs as they were given, which is the same for every model."""
+        return None if self.input is None else source_digest(self.input)
 
     @property
     def data_key(self) -> tuple[object, ...]:

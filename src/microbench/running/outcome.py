@@ -12,19 +12,24 @@ from microbench.image.recipe import BuildError
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.model.graph import Model, Tensors
-from microbench.model.trouble import cures_for
-from microbench.results.schema import BoardInfo, ModelInfo, ResultWarning, Run, Status, Time
+from microbench.model.signatures import part_that_runs, signature_that_runs, signatures_of
+from microbench.results.schema import BoardInfo, Cause, ModelInfo, ResultWarning, Run, Time
 from microbench.running.case import Case, Program
 from microbench.running.check_summary import summarise_check
 from microbench.running.figures import figures, unit_of
+from microbench.running.reasons import Reason
 from microbench.running.run_warnings import run_warnings
-from microbench.running.status import log_lines, status_and_reason
+from microbench.running.status import log_lines, reason_for
 from microbench.support.text import without_folders
 from microbench.wire.protocol import Counter
 
 MEASURED_INSTEAD = "a board's cycles are measured instead"
 
-_MAY_HAVE_A_CURE = ("wrong_output", "unsupported", "fault", "error")
+_CAUSES: dict[type[MicrobenchError], Cause] = {
+    UnsupportedError: "not_linked",
+    DoesNotFitError: "too_large",
+    BuildError: "build",
+}
 _COUNTERS: dict[int, str] = {
     Counter.DWT: "dwt",
     Counter.SYSTICK: "systick",
@@ -47,18 +52,17 @@ class Outcome:
 
 def refused(case: Case, error: MicrobenchError) -> Outcome:
     """The outcome of a case that never reached the device."""
-    status: Status = "unsupported" if isinstance(error, UnsupportedError) else "error"
-    status = "does_not_fit" if isinstance(error, DoesNotFitError) else status
-    reason = without_folders(str(error))
+    causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+    cause: Cause = next(causes, "device")
+    text = without_folders(str(error))
     if isinstance(error, BuildError) and error.log:
-        reason += " --keep FOLDER saves the whole output, as build.log."
-    return Outcome(_bare_run(case, status, reason))
+        text += " --keep FOLDER saves the whole output, as build.log."
+    return Outcome(_bare_run(case, Reason(cause, text)))
 
 
 def conclude(case: Case, program: Program, workload: Workload, measured: Measurement) -> Outcome:
-    check = summarise_check(workload, measured, case.runtime.info.name)
-    status, reason = status_and_reason(case, program, workload, measured)
-    run = _bare_run(case, status, reason)
+    check = summarise_check(case, workload, measured)
+    run = _bare_run(case, reason_for(case, program, workload, measured))
     if not measured.passes:
         return Outcome(replace(run, check=check))
     last = measured.plain or measured.passes[0]
@@ -77,7 +81,7 @@ def conclude(case: Case, program: Program, workload: Workload, measured: Measure
             arena_address=last.setup.arena_address if last.setup else None,
         )
         run = replace(run, board=board)
-    if measured.plain and status in ("ok", "unverified"):
+    if measured.plain and run.status in ("ok", "unverified"):
         run = replace(run, **vars(figures(case, program, workload, measured, measured.plain)))
 
     outputs: Sequence[Tensors] = [each.outputs for each in last.performed[: workload.sample_count]]
@@ -90,23 +94,22 @@ def model_info(model: Model) -> ModelInfo:
     return ModelInfo(
         name=model.name,
         sha256=model.sha256,
-        macs=facts.total_macs(model),
+        macs=facts.total_macs(part_that_runs(model)),
         inputs=tuple(map(str, model.inputs)),
         outputs=tuple(map(str, model.outputs)),
+        signature=signature_that_runs(model) if len(signatures_of(model)) > 1 else None,
     )
 
 
-def _bare_run(case: Case, status: Status, reason: str | None) -> Run:
-    if reason and status in _MAY_HAVE_A_CURE:
-        reason = " ".join([reason, *cures_for(case.model, status, reason)])
+def _bare_run(case: Case, reason: Reason | None) -> Run:
     board = case.board
     emulator = qemu_version() if board.is_emulated else None
     chip = board.chip.name if board.chip else None
-    return Run(
+    run = Run(
         model=model_info(case.model),
         board=BoardInfo(name=board.name, core=board.core.name, emulator=emulator, chip=chip),
         runtime=case.runtime.info,
-        status=status,
-        reason=reason,
+        status="ok",
         time=Time(unit=unit_of(case)),
     )
+    return reason.given_to(run) if reason else run

@@ -19,6 +19,7 @@ from microbench.running.estimated import with_estimate
 from microbench.running.journal import Journal
 from microbench.running.keeping import Keeper
 from microbench.running.limits import held_to_limits
+from microbench.running.next_steps import with_next_steps
 from microbench.running.outcome import Outcome, conclude, refused
 from microbench.running.profiled import Profiler
 from microbench.running.remote import measure_through
@@ -70,7 +71,7 @@ def run_case(
             program = case.runtime.program(case.model, recipe)
     except (UnsupportedError, DoesNotFitError, BuildError, DeviceError) as error:
         keeper.keep_failure(error)
-        return refused(case, error)
+        return with_next_steps(case, refused(case, error))
     keeper.keep_images(program, device)
     identity = fingerprint(case, program, workloads.given(case))
     if journal and (earlier := journal.reuse(identity)):
@@ -92,7 +93,7 @@ def run_case(
     outcome = profiler.add_to(conclude(case, program, workload, measured), measured)
     with log.timed(f"{case.label}: estimate"):
         outcome = with_estimate(case, program, outcome, job, measured, executor)
-    outcome = held_to_limits(case.board, case.options, outcome)
+    outcome = with_next_steps(case, held_to_limits(case.board, case.options, outcome))
     if measured.passes:  # a case that never reached its device is tried again on resuming
         outcome = replace(outcome, run=structs.replace(outcome.run, fingerprint=identity))
     if journal:

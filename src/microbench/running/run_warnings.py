@@ -6,10 +6,17 @@ from microbench.board.catalogue import Board
 from microbench.check.evidence import Evidence
 from microbench.measure.sequence import Measurement
 from microbench.model.graph import Model
+from microbench.model.shapes import open_shape, with_open_axes
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning, Run
 from microbench.running.case import Case, Program
 from microbench.running.check_summary import explain_mismatch
+
+
+def case_warnings(case: Case) -> Iterator[ResultWarning]:
+    """Return the warnings about the model and the options, whichever runtime runs."""
+    if unset := with_open_axes(case.model):
+        yield warnings.open_axes((each.short_name, open_shape(each)) for each in unset)
 
 
 def run_warnings(

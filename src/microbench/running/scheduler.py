@@ -13,7 +13,6 @@ from msgspec import structs
 
 from microbench.board.qemu import reusing_emulators
 from microbench.model.graph import Model
-from microbench.model.shapes import open_shape, with_open_axes
 from microbench.results import warnings
 from microbench.results.schema import Result, ResultWarning
 from microbench.running.case import Case
@@ -24,9 +23,11 @@ from microbench.running.outcome import Outcome
 from microbench.running.pipeline import Workloads, run_case
 from microbench.running.plan import Plan, collect
 from microbench.running.remote import dask_cluster
+from microbench.running.run_warnings import case_warnings
 from microbench.running.time_left import TimeLeft
 from microbench.support import cache_upkeep, host_worker, log, processes
-from microbench.support.files import check_writable
+from microbench.support.outputs import check_writable
+from microbench.support.scratch import full_folder_named
 
 Progress = Callable[[int, int, str], None]
 """Is told how many cases are done, of how many, and what is under way."""
@@ -61,6 +62,7 @@ class Execution:
         return cls(**values, **more)
 
 
+@full_folder_named()
 def carry_out(plan: Plan, execution: Execution) -> tuple[Result, list[Outcome]]:
     """Run the plan. Return its result, and its outcomes in order of model and then column."""
     host_worker.start_early()
@@ -78,6 +80,8 @@ class _Scheduler:
         self._plan, self._execution = plan, execution
         self._jobs = execution.jobs or processes.default_jobs()
         self._total = len(plan.models) * len(plan.columns)
+        self._under_limits: set[tuple[str, str]] = set()
+        """The models and boards that have limits, and a refusal that was excused."""
         self._ended: dict[_Position, Outcome | ResultWarning] = {}
 
     def run(self) -> tuple[list[ResultWarning], list[Outcome]]:
@@ -95,7 +99,22 @@ class _Scheduler:
                 future.result()
         ended = [self._ended[position] for position in sorted(self._ended)]
         skipped = (each for each in ended if isinstance(each, ResultWarning))
-        return [*self._plan.warnings, *skipped], [o for o in ended if isinstance(o, Outcome)]
+        outcomes = [each for each in ended if isinstance(each, Outcome)]
+        return [*self._plan.warnings, *skipped], self._with_unmet_limits_failed(outcomes)
+
+    def _with_unmet_limits_failed(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """A refusal is excused only beside a run that shows that the limits can be met."""
+
+        def table(outcome: Outcome) -> tuple[str, str]:
+            return outcome.run.model.sha256, outcome.run.board.name
+
+        unmet = self._under_limits - {table(each) for each in outcomes if each.run.status == "ok"}
+        return [
+            replace(each, run=structs.replace(each.run, expected=False))
+            if table(each) in unmet
+            else each
+            for each in outcomes
+        ]
 
     def _queue(
         self, columns: list[int], width: int
@@ -147,11 +166,11 @@ class _Scheduler:
             )
         run = outcome.run
         is_excused = case.runtime.is_unasked and run.status == "unsupported"
+        if is_excused and (case.options.has_limits or case.board.chip):
+            self._under_limits.add((run.model.sha256, run.board.name))
         is_expected = is_excused or (run.status != "ok" and self._plan.expects(run))
         run = structs.replace(run, expected=is_expected, label=execution.label or None)
-        raised = data_doubts(case, workloads.given(case), run)
-        if unset := with_open_axes(case.model):
-            raised.append(warnings.open_axes((each.short_name, open_shape(each)) for each in unset))
+        raised = [*data_doubts(case, workloads.given(case), run), *case_warnings(case)]
         said = (warnings.about_model(warning, run.model, run.board.name) for warning in raised)
         outcome = replace(outcome, warnings=(*outcome.warnings, *said))
         return replace(outcome, run=run, outputs=outcome.outputs if execution.keeps_outputs else ())

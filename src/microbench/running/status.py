@@ -1,15 +1,17 @@
-"""A run's status, and the sentence that explains it."""
+"""Why a run that reached its device is not `ok`."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from microbench.board.device import LockupError
+from microbench.check.evidence import Mismatch
 from microbench.check.workload import Workload
 from microbench.image.symbols import Symbols
 from microbench.measure.passes import ATTEMPTS, Pass, PassFailure, StrayWrite
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
-from microbench.results.schema import Status
+from microbench.results.schema import Cause
 from microbench.running.case import Case, Program
 from microbench.running.check_summary import (
     blamed_sample,
@@ -18,6 +20,7 @@ from microbench.running.check_summary import (
     why_unverified,
 )
 from microbench.running.places import place_of
+from microbench.running.reasons import Reason
 from microbench.support.text import without_folders
 from microbench.wire.link import NoAnswerError, RestartedError
 from microbench.wire.protocol import (
@@ -28,8 +31,6 @@ from microbench.wire.protocol import (
     StepReply,
     StepStatus,
 )
-
-NO_BUFFER = "The runtime gave no buffer"
 
 # Bits of the Configurable Fault Status Register.
 _FAULT_CAUSES = {
@@ -46,21 +47,21 @@ _FAULT_CAUSES = {
 }
 
 
-def status_and_reason(
+def reason_for(
     case: Case, program: Program, workload: Workload, measured: Measurement
-) -> tuple[Status, str | None]:
-    if measured.device_error:
-        is_fault = isinstance(measured.device_error, LockupError)
-        reason = without_folders(str(measured.device_error))
-        return "fault" if is_fault else "error", reason
+) -> Reason | None:
+    """Return why the run is not `ok`, or None if it is."""
+    if error := measured.device_error:
+        cause: Cause = "crash" if isinstance(error, LockupError) else "device"
+        return Reason(cause, without_folders(str(error)))
     if measured.is_clean:
         doubt = why_unverified(workload, measured)
-        return "unverified" if doubt else "ok", doubt
-    status, reason = _explain(case, program, measured)
-    return status, reason + blamed_sample(workload, measured)
+        return Reason("weak_check", doubt) if doubt else None
+    reason = _explain(case, program, measured)
+    return replace(reason, text=reason.text + blamed_sample(workload, measured))
 
 
-def _explain(case: Case, program: Program, measured: Measurement) -> tuple[Status, str]:
+def _explain(case: Case, program: Program, measured: Measurement) -> Reason:
     # What a closer look finds in the long pass's outputs leaves every pass clean.
     bad = next((each for each in measured.passes if not each.is_clean), measured.passes[-1])
     errors = [text for text in bad.log if text.is_error]
@@ -68,22 +69,33 @@ def _explain(case: Case, program: Program, measured: Measurement) -> tuple[Statu
     failed = bad.failure and bad.failure.step and bad.failure.step.failed_operator
     errors = [text for text in errors if failed and text.operator == failed] or errors
     logged = next(iter(log_lines(errors)), "")[:200].rstrip(".")
-    logged_in = place_of(case.model, errors[0].operator) if errors else ""
+    logging_operator = errors[0].operator if errors else None
+    logged_in = place_of(case.model, logging_operator)
     if bad.failure:
         symbols = None
         if images := program.images:
             image = images.traced if images.traced and bad.hello.is_traced else images.plain
             symbols = Symbols(images.toolchain, image.path)
-        status, reason = _explain_failure(case, bad, bad.failure, symbols, logged)
+        reason = _explain_failure(case, bad, bad.failure, symbols, logged)
     elif mismatch := first_mismatch(measured):
-        status, reason = "wrong_output", explain_mismatch(case.model, mismatch)
+        reason = _wrong_output(case, mismatch)
     else:
-        return "error", f'It logged an error{logged_in} but reported success: "{logged}".'
-    where = "" if logged_in in reason else logged_in
-    reason += f'; it logged "{logged}"{where}.' if logged else "."
-    if status == "wrong_output" and program.recipe.likely_trouble:
-        reason += f" {program.recipe.likely_trouble}"
-    return status, reason
+        text = f'It logged an error{logged_in} but reported success: "{logged}".'
+        return Reason("logged_error", text, logging_operator)
+    where = "" if logging_operator == reason.operator else logged_in
+    text = reason.text + (f'; it logged "{logged}"{where}.' if logged else ".")
+    if reason.cause == "wrong_result" and program.recipe.likely_trouble:
+        text += f" {program.recipe.likely_trouble}"
+    return Reason(reason.cause, text, reason.operator or logging_operator)
+
+
+def _wrong_output(case: Case, mismatch: Mismatch) -> Reason:
+    operator = mismatch.stale.operator if mismatch.stale else mismatch.operator
+    return Reason(
+        "wrong_shape" if mismatch.stale else "wrong_result",
+        explain_mismatch(case.model, mismatch),
+        (operator.subgraph, operator.index) if operator else None,
+    )
 
 
 def log_lines(texts: Iterable[LogText]) -> tuple[str, ...]:
@@ -94,46 +106,44 @@ def log_lines(texts: Iterable[LogText]) -> tuple[str, ...]:
 
 def _explain_failure(
     case: Case, bad: Pass, failure: PassFailure, symbols: Symbols | None, logged: str
-) -> tuple[Status, str]:
-    cause, during = failure.cause, f"during {failure.phase}"
-    if isinstance(cause, NoAnswerError):
-        return "timeout", (
-            f"It hung {during}, with no answer in {cause.seconds:.0f} s "
-            "(raise --timeout if it is only slow)"
-        )
-    if isinstance(cause, RestartedError):
-        return "fault", (
-            f"The board reset {during}, in {ATTEMPTS} attempts in a row "
-            "(check its power supply and watchdog)"
-        )
-    if isinstance(cause, StrayWrite):
-        has_heap = cause.is_past_heap and bad.steps[-1].heap_extent
-        return "fault", "It wrote past the end of its heap" if has_heap else _outside_arena(bad)
-    if isinstance(cause, str):
-        return "error", f"{NO_BUFFER} for an {failure.phase} tensor"
+) -> Reason:
+    event, during = failure.event, f"during {failure.phase}"
+    if isinstance(event, NoAnswerError):
+        waited = f"with no answer in {event.seconds:.0f} s (raise --timeout if it is only slow)"
+        return Reason("hang", f"It hung {during}, {waited}")
+    if isinstance(event, RestartedError):
+        attempts = f"in {ATTEMPTS} attempts in a row (check its power supply and watchdog)"
+        return Reason("reset", f"The board reset {during}, {attempts}")
+    if isinstance(event, StrayWrite):
+        has_heap = event.is_past_heap and bad.steps[-1].heap_extent
+        text = "It wrote past the end of its heap" if has_heap else _outside_arena(bad)
+        return Reason("stray_write", text)
+    if isinstance(event, str):
+        return Reason("no_buffer", f"The runtime gave no buffer for an {failure.phase} tensor")
 
-    step = cause.step if isinstance(cause, Fault) else cause
-    place = place_of(case.model, step.failed_operator)
-    is_refusal = isinstance(cause, StepReply)
-    if not is_refusal:
-        place = place or place_of(case.model, step.finished_operator, "after")
+    step = event.step if isinstance(event, Fault) else event
+    operator, is_refusal = step.failed_operator, isinstance(event, StepReply)
+    place = place_of(case.model, operator)
+    if not (is_refusal or place):
+        operator = step.finished_operator
+        place = place_of(case.model, operator, "after")
     if step.wanted_memory or (is_refusal and step.status == StepStatus.NO_MEMORY):
-        return "does_not_fit", f"It ran out of RAM {during}{place}: {_memory(case, bad, step)}"
-    if isinstance(cause, Fault) and cause.kind != FaultKind.STACK_OVERFLOW:
-        return "fault", f"{_describe_fault(cause, symbols)} {during}{place}"
+        text = f"It ran out of RAM {during}{place}: {_memory(case, bad, step)}"
+        return Reason("out_of_ram", text, operator)
+    if isinstance(event, Fault) and event.kind != FaultKind.STACK_OVERFLOW:
+        return Reason("crash", f"{_describe_fault(event, symbols)} {during}{place}", operator)
     if not is_refusal or step.stack is None:
-        return "fault", f"It overflowed its {case.board.entry.stack:,}-byte stack {during}{place}"
+        text = f"It overflowed its {case.board.entry.stack:,}-byte stack {during}{place}"
+        return Reason("stack_overflow", text, operator)
     if step.overran_arena:
-        return "fault", _outside_arena(bad, f" {during}")
+        return Reason("stray_write", _outside_arena(bad, f" {during}"))
     if step.damaged_heap:
-        return "fault", f"It wrote past the end of a heap block {during}"
-    if (
-        place
-        or step.status == StepStatus.UNSUPPORTED
-        or re.search(r"(?i)not support|unsup", logged)
-    ):
-        return "unsupported", f"It refused the model {during}{place}"
-    return "error", f"It reported a failure {during}"
+        return Reason("stray_write", f"It wrote past the end of a heap block {during}")
+    # The log is the runtime's own text, and all that some runtimes give of a refusal.
+    says_so = re.search(r"(?i)not support|unsup", logged)
+    if place or step.status == StepStatus.UNSUPPORTED or says_so:
+        return Reason("refusal", f"It refused the model {during}{place}", operator)
+    return Reason("failure", f"It reported a failure {during}")
 
 
 def _outside_arena(bad: Pass, when: str = "") -> str:

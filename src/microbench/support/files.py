@@ -87,28 +87,6 @@ def read_bytes(path: Path, what: str, limit: int = 1 << 30) -> bytes:
     return data
 
 
-def check_writable(
-    path: Path, inputs: Iterable[PathLike | None] = (), may_replace: ModelFormat | None = None
-) -> None:
-    """Refuse an output path before the work that would fill it.
-
-    A forgotten name after -o makes a model the output, so only one in `may_replace` is overwritten.
-    """
-    existing = (each for each in inputs if each and os.path.exists(each))  # noqa: PTH110 - it may be too long for a path
-    if path.is_file() and any(map(path.samefile, existing)):
-        raise MicrobenchError(f"{path} is one of the command's inputs", "write to another file")
-    if path.is_file() and os.access(path, os.R_OK):
-        with path.open("rb") as file:
-            model_format = MODEL_IDENTIFIERS.get(file.read(8)[4:])
-        if model_format not in (None, may_replace):
-            raise MicrobenchError(f"{path} is a .{model_format} model", "write to another file")
-    if path.is_dir():
-        raise MicrobenchError(f"{path} is a folder", "name a file to write")
-    parent = next(folder for folder in path.absolute().parents if folder.exists())
-    if not path.exists() and not (parent.is_dir() and os.access(parent, os.W_OK)):
-        raise MicrobenchError(f"Cannot write {path}", "choose a folder that you may write to")
-
-
 def write_atomically(path: Path, data: bytes) -> None:
     with writing_atomically(path) as file:
         file.write(data)

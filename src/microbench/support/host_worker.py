@@ -64,6 +64,8 @@ class Worker:
             reply: tuple[Answer, str | None] = self._connection.recv()
         except (EOFError, OSError):
             status = self._process.wait()
+            if processes.was_killed(status):
+                raise processes.ProcessLostError.of("The process that runs LiteRT") from None
             is_late = status == -signal.SIGALRM
             reason = (
                 f"did not finish in {timeout:.0f} s" if is_late else f"crashed with status {status}"
@@ -99,12 +101,17 @@ def start_early() -> None:
         _idle.append(Worker())
 
 
+def _living_idle_worker() -> Worker | None:
+    with contextlib.suppress(IndexError):
+        while not (worker := _idle.pop()).is_alive:
+            worker.stop()
+        return worker
+    return None
+
+
 @contextlib.contextmanager
 def lease() -> Iterator[Worker]:
-    try:
-        worker = _idle.pop()
-    except IndexError:
-        worker = Worker()
+    worker = _living_idle_worker() or Worker()
     worker.leases += 1
     try:
         yield worker
@@ -115,6 +122,13 @@ def lease() -> Iterator[Worker]:
         _idle.append(worker)
     else:
         worker.stop()
+
+
+@processes.again_if_lost
+def call(function: Callable[..., Answer], *arguments: object, timeout: float) -> Answer:
+    """Run a function in any worker. Raises HostRunError if it raises, crashes or hangs."""
+    with lease() as worker:
+        return worker.call(function, *arguments, timeout=timeout)
 
 
 @atexit.register

@@ -2,16 +2,17 @@
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from microbench.errors import MicrobenchError
 from microbench.support import log
@@ -24,10 +25,47 @@ INSTALL_HINT = f"on Debian or Ubuntu, run `sudo apt-get install {DEBIAN_PACKAGES
 _worker = threading.local()
 
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+
+_ATTEMPTS = 4
+_SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_GCC_LOST_A_CHILD = re.compile(
+    r"(Killed|Terminated|Hangup|Interrupt) signal terminated program"
+    r"|ld terminated with signal (1|2|9|15) "
+)
 
 
 class ToolTimeoutError(MicrobenchError):
     """A tool outlasted its deadline, and was ended."""
+
+
+class ProcessLostError(MicrobenchError):
+    """A child was ended from outside, as by a host that is short of memory. That is no verdict."""
+
+    @classmethod
+    def of(cls, name: str) -> "ProcessLostError":
+        return cls(f"{name} was killed", "check the host's free memory, and run it again")
+
+
+def was_killed(status: int | None) -> bool:
+    """Return whether an exit status is that of a signal which no program brings on itself."""
+    return status is not None and -status in _SENT_FROM_OUTSIDE
+
+
+def again_if_lost(work: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Have the work start over, with new processes, if one of them is killed."""
+
+    @wraps(work)
+    def persist(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return work(*arguments, **keywords)
+            except ProcessLostError as error:
+                check_cancelled()
+                log.logger.debug("%s, so it starts again.", error.message)
+        return work(*arguments, **keywords)
+
+    return persist
 
 
 def default_jobs() -> int:
@@ -96,6 +134,7 @@ def child(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.
                     os.killpg(process.pid, signal.SIGKILL)
 
 
+@again_if_lost
 def run(
     command: Sequence[str | Path], timeout: float = 600, **options: Any
 ) -> subprocess.CompletedProcess[str]:
@@ -106,6 +145,8 @@ def run(
             check_cancelled()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 stdout, stderr = map(os.fsdecode, process.communicate(timeout=0.1))
+                if was_killed(process.returncode) or _GCC_LOST_A_CHILD.search(stderr):
+                    raise ProcessLostError.of(Path(command[0]).name)
                 return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
     raise ToolTimeoutError(
         f"{Path(command[0]).name} did not finish in {timeout:.0f} s",

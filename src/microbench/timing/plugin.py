@@ -52,6 +52,12 @@ def find_plugin(name: PluginName = "profile") -> Path:
     source = _FOLDER / f"{name}.c"
     texts = [path.read_bytes() for path in (source, *sorted(_FOLDER.glob("*.h")))]
     entry = cache.entry(".so", *texts, program, cache.fingerprint(program))
+    cache.content(".probe", b"")  # so that the folder exists
+    if os.statvfs(cache.folder()).f_flag & getattr(os, "ST_NOEXEC", 0):
+        raise NoPluginError(
+            "The cache's disk is mounted noexec, so QEMU cannot load its plugin from there",
+            "name a folder on another disk in MICROBENCH_CACHE",
+        )
     return cache.file(entry, lambda draft: _build(program, source, draft))
 
 

@@ -1,0 +1,45 @@
+"""A digest of the user's inputs as they were given. It shows that two models saw the same data."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from microbench.dataset.reading import SampleSource
+from microbench.dataset.samples import bundled_data
+from microbench.support.files import digest_of, file_and_array
+
+
+def source_digest(source: SampleSource) -> str | None:
+    """Return the digest, or None for a pipe, which cannot be read again."""
+    if isinstance(source, Mapping):
+        return digest_of(part for name in sorted(source) for part in _of_array(source[name]))
+    if isinstance(source, list | tuple):
+        return digest_of(part for each in source for part in _of_array(each))
+    if not isinstance(source, str | os.PathLike):
+        return digest_of(_of_array(source))
+    path, array = file_and_array(source)
+    path = path if path.exists() else bundled_data(str(source)) or path
+    if path.is_dir():
+        return digest_of(_of_folder(path))
+    return digest_of((_of_file(path), array)) if path.is_file() else None
+
+
+def _of_array(values: object) -> tuple[object, ...]:
+    array = np.asarray(values)
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def _of_folder(folder: Path) -> Iterator[object]:
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for file in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            if file.is_file() and os.access(file, os.R_OK):
+                yield file.relative_to(folder).as_posix(), _of_file(file)
+
+
+def _of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
