@@ -44,7 +44,9 @@ def operators(
     With `output`, the matrix is written there, in `format` or else the one that its name implies.
     Cases are then saved as they end, so that `resume` can go on from them.
     """
-    execution = Execution.parse(keywords, executor=executor, progress=progress)
+    execution = Execution.parse(
+        keywords, executor=executor, progress=progress, gives_next_steps=False
+    )
     options = Options.parse({"timeout": timeout})
     cases, path = choose_cases(as_list(only)), None if output is None else Path(output)
     if format not in (None, *reports.FORMATS):

@@ -132,6 +132,15 @@ def trouble_behind(model: Model, blamed: Operator | None) -> list[Trouble]:
     return [each for each in known_trouble(model) if each.code in codes - {"custom"}]
 
 
+def unrunnable_operators(model: Model) -> list[Operator]:
+    """Return the operators whose types of weights no MCU interpreter takes."""
+    return [
+        operator
+        for operator in model.operators()
+        if is_hybrid(model, operator) or _has_float16_weights(model, operator)
+    ]
+
+
 def is_for_accelerator(model: Model) -> bool:
     return any(_is_for_npu(model, operator) for operator in model.operators())
 

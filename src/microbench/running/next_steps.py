@@ -8,7 +8,15 @@ from msgspec import structs
 from microbench.model.trouble import trouble_behind
 from microbench.results.schema import Run
 from microbench.running.case import Case
+from microbench.running.costs import where_it_goes
 from microbench.running.outcome import Outcome
+from microbench.running.rewrite_advice import rewrite_advice
+from microbench.running.second_tries import (
+    TryCase,
+    blamed_on_plan,
+    is_unexplained_refusal,
+    what_other_builds_show,
+)
 
 _MAY_LIE_IN_THE_MODEL = (
     *("wrong_result", "not_linked", "refusal", "crash", "stray_write", "stack_overflow"),
@@ -16,11 +24,21 @@ _MAY_LIE_IN_THE_MODEL = (
 )
 
 
-def with_next_steps(case: Case, outcome: Outcome) -> Outcome:
+def with_next_steps(case: Case, outcome: Outcome, try_case: TryCase) -> Outcome:
+    """Return the outcome with the next steps at the end of its reason."""
     run = outcome.run
-    if not (run.reason and (steps := list(_cures_in_the_converter(case, run)))):
+    if run.reason is None:
         return outcome
-    return replace(outcome, run=structs.replace(run, reason=" ".join([run.reason, *steps])))
+    steps: list[str] = []
+    if case.board.is_emulated:  # a board is not flashed with more than the user asked for
+        run = blamed_on_plan(case, run, try_case) or run
+        steps += what_other_builds_show(case, run, try_case)
+    steps += (*where_it_goes(case, run), *_cures_in_the_converter(case, run))
+    steps.append(rewrite_advice(case, run))
+    if not any(steps) and is_unexplained_refusal(run):
+        steps.append("This build has no log strings; register one that has them to see its reason.")
+    sentences = filter(None, (run.reason, *steps))
+    return replace(outcome, run=structs.replace(run, reason=" ".join(sentences)))
 
 
 def _cures_in_the_converter(case: Case, run: Run) -> Iterator[str]:

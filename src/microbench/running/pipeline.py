@@ -14,6 +14,7 @@ from microbench.check.workload import InputSettings, Workload, plan_workload
 from microbench.errors import DoesNotFitError, UnsupportedError
 from microbench.image.recipe import BuildError
 from microbench.measure.long_pass import SampleProgress
+from microbench.results.schema import Run
 from microbench.running.case import Case, fingerprint, make_job
 from microbench.running.estimated import with_estimate
 from microbench.running.journal import Journal
@@ -61,8 +62,15 @@ def run_case(
     journal: Journal | None = None,
     keep: Path | None = None,
     has_spare_core: bool = False,
+    gives_next_steps: bool = False,
     progress: SampleProgress | None = None,
 ) -> Outcome:
+    def try_instead(other: Case) -> Run:
+        return run_case(other, device, workloads, executor=executor).run
+
+    def explained(outcome: Outcome) -> Outcome:
+        return with_next_steps(case, outcome, try_instead) if gives_next_steps else outcome
+
     keeper = Keeper(keep, case)
     try:
         with log.timed(f"{case.label}: build"):
@@ -71,7 +79,7 @@ def run_case(
             program = case.runtime.program(case.model, recipe)
     except (UnsupportedError, DoesNotFitError, BuildError, DeviceError) as error:
         keeper.keep_failure(error)
-        return with_next_steps(case, refused(case, error))
+        return explained(refused(case, error))
     keeper.keep_images(program, device)
     identity = fingerprint(case, program, workloads.given(case))
     if journal and (earlier := journal.reuse(identity)):
@@ -93,7 +101,7 @@ def run_case(
     outcome = profiler.add_to(conclude(case, program, workload, measured), measured)
     with log.timed(f"{case.label}: estimate"):
         outcome = with_estimate(case, program, outcome, job, measured, executor)
-    outcome = with_next_steps(case, held_to_limits(case.board, case.options, outcome))
+    outcome = explained(held_to_limits(case.board, case.options, outcome))
     if measured.passes:  # a case that never reached its device is tried again on resuming
         outcome = replace(outcome, run=structs.replace(outcome.run, fingerprint=identity))
     if journal:

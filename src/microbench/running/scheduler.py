@@ -50,6 +50,8 @@ class Execution:
     keep: Path | None = None
     """The folder for each run's images, sources and logs."""
     keeps_outputs: bool = False
+    gives_next_steps: bool = True
+    """Whether a failure gets advice, for which its case may be run again in another way."""
     progress: Progress | None = None
 
     @classmethod
@@ -159,6 +161,7 @@ class _Scheduler:
                 executor=execution.executor if is_emulated else None,
                 journal=execution.journal,
                 keep=execution.keep,
+                gives_next_steps=execution.gives_next_steps,
                 has_spare_core=is_emulated and self._jobs > 1 and is_among_last,
                 progress=TimeLeft(
                     case.runtime.info.name, self._announce if execution.progress else None

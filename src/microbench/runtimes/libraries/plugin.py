@@ -62,15 +62,30 @@ class LibraryPlugin(Plugin):
         assert entry is not None, "it offers no ready names"
         registered = registry.load(self.layout, entry)
         build, *rivals = closest_builds(name, registered.builds, board)
+        return self._runtime(name, board, entry, registered, build, len(rivals))
+
+    def each_build(self, name: str, board: Board, entry: Entry) -> list[Runtime]:
+        registered = registry.load(self.layout, entry)
+        fitting = (build for build in registered.builds if build.library.fits(board.core))
+        closest_first = sorted(fitting, key=lambda build: -len(build.library.features))
+        return [self._runtime(name, board, entry, registered, each, 0) for each in closest_first]
+
+    def _runtime(
+        self,
+        name: str,
+        board: Board,
+        entry: Entry,
+        registered: registry.Registered,
+        build: LibraryBuild,
+        rivals: int,
+    ) -> Runtime:
         if build.own_operators and not self.takes_own_operators:
             raise MicrobenchError(f"{self.name} takes no `operators`", f"correct {entry}")
         library, toolchain = build.library, registered.toolchain_for(self.layout, build)
         raised = [*idle_features_warning(name, board, library), *self.notes(name, build)]
         if rivals:
             kernels, asserts = str(library.info.kernels), library.has_asserts
-            raised.append(
-                warnings.several_builds(name, len(rivals) + 1, board.name, kernels, asserts)
-            )
+            raised.append(warnings.several_builds(name, rivals + 1, board.name, kernels, asserts))
         if library.compiler and toolchain.version not in library.compiler.split(" and "):
             raised.append(warnings.other_toolchain(name, library.compiler, toolchain.version))
         return Runtime(

@@ -1,0 +1,88 @@
+"""The `optimize` command to suggest, when a quick look at the graph says that it would help."""
+
+import shlex
+from collections.abc import Iterator
+
+from microbench.model.memory_plan import KernelLibrary
+from microbench.model.trouble import unrunnable_operators
+from microbench.results.metrics import DURATION, RAM, TIME
+from microbench.results.schema import Run
+from microbench.rewriting.outlook import Opportunity, opportunities
+from microbench.running.case import Case
+from microbench.running.costs import lacking, time_shares
+
+_MAY_BE_REPAIRED = (
+    *("wrong_result", "wrong_shape", "not_linked", "refusal", "failure", "logged_error", "crash"),
+    *("invalid_plan", "overwriting_plan"),
+)
+
+
+def rewrite_advice(case: Case, run: Run) -> str:
+    """Return a sentence that ends with the command, or "" if no rewrite applies."""
+    if case.model.format != "tflite" or not (lacking(run) or run.cause in _MAY_BE_REPAIRED):
+        return ""
+    kernels, activations = KernelLibrary.of(run.runtime).kernels, run.memory.arena_activations
+    found = opportunities(case.model, kernels, activations, case.board.entry.ram)
+    chosen = dict(_cures(case, run, found) if lacking(run) else _repairs(case, run, found))
+    if not chosen:
+        return ""
+    allowed = [each.allow for each in chosen if each.allow]
+    return f"`{_command(case, allowed)}` may help: it can {' and '.join(chosen.values())}."
+
+
+def _cures(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[Opportunity, str]]:
+    """Yield the best rewrite for each thing that is lacking. An exact one is preferred."""
+    shares = time_shares(run)
+    missed = {each.metric: each for each in run.limits if each.headroom < 0}
+
+    def share(rewrite: Opportunity) -> float:
+        return sum(shares.get((0, index), 0) for index in rewrite.operators)
+
+    for benefit in lacking(run):
+        helpful = [each for each in found if benefit in each.helps]
+        if benefit == "ram" and (saving := [each for each in helpful if each.ram_saved]):
+            exact = [each for each in saving if each.allow is None]
+            excess = -missed[RAM.key].headroom if RAM.key in missed else 1
+            is_enough = sum(each.ram_saved for each in exact) >= excess
+            best = max(exact if is_enough else saving, key=lambda each: each.ram_saved)
+            yield best, f"{best.phrase}, which saves about {best.ram_saved:,} bytes"
+        elif benefit == "time" and helpful:
+            best = max(helpful, key=share)
+            late = missed.get(DURATION.key) or missed[TIME.key]
+            if 2 * share(best) >= -late.headroom / (late.limit - late.headroom):  # half the way
+                kinds = {case.model.main.operators[index].op for index in best.operators}
+                what = f"{min(kinds)} takes" if len(kinds) == 1 else "those operators take"
+                yield best, f"{best.phrase} ({what} {share(best):.0%} of the time)"
+        elif benefit == "flash" and (exact := [each for each in helpful if not each.allow]):
+            yield exact[0], exact[0].phrase
+
+
+def _repairs(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[Opportunity, str]]:
+    """Yield the first repair that touches the operator to blame, or the file as a whole."""
+    is_of_file = run.cause in ("wrong_shape", "invalid_plan", "overwriting_plan")
+    blamed = {run.blamed[1]} if run.blamed and run.blamed[0] == 0 else set()
+    if run.cause == "not_linked":  # such a refusal names its operator only in words
+        blamed = {each.index for each in unrunnable_operators(case.model) if each.subgraph == 0}
+    for each in found:
+        if "repair" in each.helps and (is_of_file or not blamed.isdisjoint(each.operators)):
+            yield each, each.phrase
+            return
+
+
+def _command(case: Case, allowed: list[str]) -> str:
+    board, options = case.board, case.options
+    words = ["microbench", "optimize", case.model.name, "--runtime", case.runtime.info.name]
+    words += ["--chip" if board.chip else "--board", board.name]
+    deadline = options.max_duration and f"{options.max_duration / 1000:f}".rstrip("0").rstrip(".")
+    values = {
+        "--max-ram": options.max_ram,
+        "--max-flash": options.max_flash,
+        "--max-time": f"{deadline}ms" if deadline else options.max_time,
+        "--clock": options.clock,
+        "--signature": options.signature,
+    }
+    for name, shape in options.shape:
+        words += ["--shape", f"{name}={'x'.join(map(str, shape))}".removeprefix("=")]
+    words += [word for flag, value in values.items() if value for word in (flag, str(value))]
+    words += [word for name in allowed for word in ("--allow", name)]
+    return shlex.join([*words, "-o", "optimized.tflite"])
