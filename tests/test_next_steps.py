@@ -69,9 +69,10 @@ def test_a_refusal_names_the_command_that_repairs_it(cli, compare):
 def builds(config, monkeypatch):
     """Call it with each toy runtime's defines, kernels and whether it has logs."""
 
+    make = OwnAdapter.runtime
+
     def add(**runtimes):
         register(config, **{name: defines for name, (defines, _, _) in runtimes.items()})
-        make = OwnAdapter.runtime
 
         def described(self, name, board, entry):
             runtime, (_, kernels, logs) = make(self, name, board, entry), runtimes[name]
