@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import microbench
 from microbench.reports.comparison import comparisons
 from microbench.reports.content.charts import fronts
-from microbench.reports.content.summary import fields
 from microbench.results.fairness import build_differences
 from microbench.results.schema import Accuracy, BuildInfo, Estimate, Limit, Memory, ResultWarning
 
@@ -34,9 +33,14 @@ def rivals():
 
 def test_it_opens_with_the_winners_their_margins_and_what_fails():
     assert opening(microbench.report(rivals())) == (
+        "Apart from the yardstick, "
         "alpha is fastest (beta takes 2.00x) and smallest in flash (beta takes 4.00x); "
         "beta is smallest in RAM (alpha takes 2.00x). broken crashed."
     )
+
+
+def variant_of(made, shape="int8[1,1]"):
+    return changed(made, "model", inputs=(shape,), outputs=(shape,))
 
 
 def on_inputs(digest, made):
@@ -61,8 +65,8 @@ def test_a_time_on_other_inputs_is_not_ranked_among_many_cases_either():
         on_inputs("b", run("beta", (10,), ram=3000)),
         run(model="kws", times=(90_000,), ram=9000),
     ]
-    (field,) = fields(comparisons(result(*runs)))
-    assert [case.is_unbeaten for case in field.cases] == [True, False, False]
+    (ranking,) = microbench.rank(result(*map(variant_of, runs)))
+    assert ranking.unbeaten == (variant_of(runs[0]),)
 
 
 def test_a_time_on_other_inputs_is_no_change_between_releases_and_is_not_plotted():
@@ -93,7 +97,9 @@ def test_a_time_on_other_inputs_is_not_the_fastest_among_chips():
         return on_inputs(digest, changed(made, "board", chip=chip))
 
     runs = [on_chip("x", "a", "alpha", 5), on_chip("x", "b", "beta", 2), on_chip("y", "a", "c", 7)]
-    assert "alpha on x is fastest, at about 5.00 ms." in opening(microbench.report(result(*runs)))
+    assert opening(microbench.report(result(*runs))) == (
+        "Apart from what ran on other data, alpha on x is fastest (about 5.00 ms)."
+    )
 
 
 def test_only_a_model_compilers_own_back_end_is_no_unequal_build():
@@ -112,16 +118,18 @@ def test_only_a_model_compilers_own_back_end_is_no_unequal_build():
 
 def test_runtimes_that_lead_equally_often_are_all_named():
     runs = [run(), run("beta", (10,)), run(model="kws"), run("beta", (90_000,), model="kws")]
-    assert "alpha and beta are each fastest in 1," in opening(microbench.report(result(*runs)))
+    assert "alpha and beta are each fastest in 1 of 2" in opening(microbench.report(result(*runs)))
 
 
 def test_a_figure_that_is_missing_is_neither_zero_nor_a_title():
     def scored(model, error, times):
         accuracy = Accuracy(samples=10, mean_error=error)
-        return run(model=model, times=times, memory=Memory(), accuracy=accuracy)
+        return variant_of(run(model=model, times=times, memory=Memory(), accuracy=accuracy))
 
     not_finite = broken("alpha", "wrong_output", model="nan", accuracy=Accuracy(samples=10))
-    text = microbench.report(result(scored("a", 0.5, (10,)), scored("b", 0.25, (20,)), not_finite))
+    text = microbench.report(
+        result(scored("a", 0.5, (10,)), scored("b", 0.25, (20,)), variant_of(not_finite))
+    )
     assert row(text, "nan ") == ["-", "-", "-", "-", "wrong_output"]
     assert opening(text).startswith("a is fastest (1,010 instructions); b is most accurate (0.25).")
 
@@ -138,8 +146,8 @@ def test_baseline_is_beside_the_ranking_and_against_moves_the_ratios():
 
 def test_baseline_never_passes_for_the_answer():
     text = microbench.report(result(run("baseline"), broken()))
-    assert opening(text) == "No shippable runtime is ok. broken crashed."
-    assert "best" not in text
+    assert opening(text) == "No real runtime is ok. broken crashed."
+    assert " best " not in text
 
 
 def test_an_unknown_reference_is_refused_before_anything_runs(cli):
@@ -147,11 +155,11 @@ def test_an_unknown_reference_is_refused_before_anything_runs(cli):
     assert (done.returncode, "tf-micro" in done.stderr, "build" in done.stderr) == (2, True, False)
 
 
-def test_every_published_model_fits_40_lines_and_details_loses_nothing():
+def test_every_published_model_fits_one_screen_and_details_loses_nothing():
     published = microbench.load(PUBLISHED)
     for model in {each.model.name for each in published.runs}:
         chosen = {"models": model, "boards": "qemu-m3", "runtimes": THREE}
-        assert len(microbench.report(published, **chosen).splitlines()) <= 40, model
+        assert len(microbench.report(published, **chosen).splitlines()) <= 32, model
     details = microbench.report(published, details=True, **chosen)
     assert all(label in details for label in ("Set-up", "stack", "Live bytes", "Instructions/MAC"))
 
@@ -160,7 +168,8 @@ def test_every_published_model_fits_40_lines_and_details_loses_nothing():
 @pytest.mark.parametrize("details", [False, True])
 def test_a_warning_is_said_once(format, details):
     text = " ".join(microbench.report(PUBLISHED, format, details=details).split())
-    assert text.count("The builds differ in optimisation goal") == 1
+    assert text.count("optimisation goal") == (2 if details or format == "html" else 1)
+    assert text.count("The builds differ in optimisation goal") <= 1
     assert text.count("clears the LSTM") == 1
     assert text.count("Each of onert-micro and onert-micro-cmsis was linked with") == 1
     assert text.count("lean one way in operator 2") == 1
@@ -176,17 +185,20 @@ def test_six_variants_are_one_table_with_limits_and_the_front():
     def variant(name, time, ram):
         limits = (Limit(metric="ram", limit=3000, headroom=3000 - ram),)
         status = "ok" if ram <= 3000 else "does_not_fit"
-        return run(model=name, times=(time,), dispatch=0, ram=ram, limits=limits, status=status)
+        made = run(model=name, times=(time,), dispatch=0, ram=ram, limits=limits, status=status)
+        return variant_of(made)
 
     costs = {"a": (100, 4000), "b": (200, 3000), "c": (300, 1000), "d": (400, 1000)}
     costs |= {"e": (200, 3000), "f": (250, 2000)}
     text = microbench.report(result(*(variant(name, *each) for name, each in costs.items())))
     assert len(text.splitlines()) <= 24
-    assert opening(text).startswith("b is fastest (200 instructions)")
-    assert "c is smallest in RAM (1,000 bytes). 5 of 6 cases meet their limits." in opening(text)
+    assert opening(text) == (
+        "Apart from what may miss the limits, b and e are fastest (200 instructions); c and d are "
+        "smallest in RAM (1,000 bytes). The limits are met in 5 of 6 cases."
+    )
     table = text.split("\n\n")[1]
     assert [name for name in costs if row(table, f"{name} ")[-1] == "*"] == ["b", "c", "e", "f"]
-    assert row(text, "a ")[-3:] == ["needs", "more", "RAM"]
+    assert row(table, "a ") == ["100", "4,000", "134%", "13,000", "too", "much", "RAM"]
 
 
 COSTS = st.tuples(*[st.integers(1, 4)] * 3)
@@ -198,9 +210,10 @@ def test_the_front_is_exactly_what_nothing_beats(costs):
         run(model=f"m{at}", times=(time,), ram=1000 * ram, flash=1000 * flash)
         for at, (time, ram, flash) in enumerate(costs)
     ]
-    (field,) = fields(comparisons(result(*runs)))
+    runs = list(map(variant_of, runs))
+    (ranking,) = microbench.rank(result(*runs))
     beaten = [any(b != a and all(map(int.__le__, b, a)) for b in costs) for a in costs]
-    assert [not case.is_unbeaten for case in field.cases] == beaten
+    assert [each not in ranking.unbeaten for each in runs] == beaten
 
 
 @pytest.mark.parametrize("count", [2, 6, 18, 60])
@@ -208,7 +221,9 @@ def test_every_point_has_a_label_that_covers_no_other(count):
     runs = [
         run(model=f"a_rather_long_name_{n}", times=(1000 + n,), ram=9000 - n) for n in range(count)
     ]
-    for plot in fronts(fields(comparisons(result(*runs))), {"alpha": 0}):
+    plots = list(fronts(comparisons(result(*map(variant_of, runs))), {"alpha": 0}))
+    assert len(plots) == 2
+    for plot in plots:
         labels = [mark.label for mark in plot.marks]
         assert len({(label.x, label.y) for label in labels}) == count
         assert len(plot.key) in (0, count)

@@ -176,10 +176,10 @@ def test_one_table_says_which_chip_meets_the_limits(cli):
     chips = ["--chip", "nrf52840", "--chip", "stm32h743", "--chip", "rp2040"]
     done = cli("compare", "sine", *chips, "--max-time", "20us")
     assert done.returncode == 1
-    assert words(done.stdout).startswith("stm32h743 meets the limits")
+    assert words(done.stdout).startswith("No real runtime ran, only the yardstick. stm32h743 meets")
     lines = [words(line) for line in done.stdout.splitlines()]
-    verdicts = [lines[at + 1] for at, line in enumerate(lines) if line.endswith(" MHz")]
-    assert [line.split(maxsplit=5)[-1] for line in verdicts] == ["meets limits", *["too slow"] * 2]
+    verdicts = [line for line in lines if line.startswith("baseline ") and "%" in line]
+    assert [line.rpartition("% ")[2] for line in verdicts] == ["meets limits", *["too slow"] * 2]
     assert re.search(r"nrf52840, against silicon: \d+% off on average", words(done.stdout))
 
 

@@ -246,8 +246,8 @@ def test_wide_characters_keep_the_columns_straight():
     wide = msgspec.structs.replace(
         run, runtime=msgspec.structs.replace(run.runtime, name="推論エンジン")
     )
-    table = microbench.report(microbench.Result(runs=(wide,))).split("\n\n")[2]
-    heading, rule, version = table.splitlines()[:3]
+    table = microbench.report(microbench.Result(runs=(wide,))).split("\n\n")[1]
+    heading, rule, version = table.splitlines()[1:4]
     assert cell_len(heading) == len(rule) == len(version)
 
 

@@ -73,7 +73,7 @@ def test_a_release_note_has_totals_reasons_and_means():
     text = render(result(*runs, broken("beta", model="y")), "markdown")
     assert "| &emsp;alpha | 10,000 | 2,000 | 13,000 | ok | **\\*** |" in text
     assert "| &emsp;beta | - | - | - | fault |  |" in text
-    assert "- beta, fault with y on qemu-m3: It hit a bus fault." in text
+    assert "- beta, fault for y: It hit a bus fault." in text
     assert "### Geometric mean on qemu-m3" in text
     assert "by operator" not in text
     assert "| 1 FULLY_CONNECTED | 7,000 |" in render(result(run()), "markdown")

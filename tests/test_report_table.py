@@ -80,9 +80,9 @@ def test_limits_and_estimates():
     fits = run(limits=(Limit(metric="ram", limit=2048, headroom=48),), estimate=estimate)
     over = run("beta", limits=(Limit(metric="ram", limit=2048, headroom=-952),))
     text = table(fits, over)
-    assert row(text, "RAM limit 2,048") == ["48", "spare", "952", "short"]
-    assert row(text, "low") == ["0.100", "-"]
-    assert row(text, "high") == ["0.150", "-"]
+    assert row(text, "RAM limit 2,048") == ["98%", "used", "147%", "used"]
+    assert row(text, "bytes to spare") == ["48", "-952"]
+    assert row(text, "range") == ["0.100-0.150", "-"]
     assert "no wait states, and is not checked" in prose(fits)
 
 
@@ -94,14 +94,14 @@ def test_many_operators_are_summed_by_kind():
     assert "300 operators are shown by kind; --format csv" in text
 
 
-def test_warnings_go_under_their_own_table_or_last():
+def test_warnings_go_under_their_own_table_or_the_first():
     warnings = [
         ResultWarning(code="c", message="For all."),
         ResultWarning(code="c", message="For sine.", model="sine", board="qemu-m3"),
     ]
     text = table(run(), run(model="kws"), warnings=warnings)
     assert text.index("sine on") < text.index("For sine.") < text.index("kws on")
-    assert text.endswith("Warning: For all.\n")
+    assert text.index("Warning: For all.") < text.index("sine on")
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -152,12 +152,9 @@ def test_the_gap_is_between_the_two_fastest_interpreters():
 
 def test_findings_are_few_and_material():
     assert "* " not in table(run(), run("beta", (1000, 7100, 1000)))
-    troubled = changed(
-        run("beta", dispatch=9000), "memory", leak=16, arena_used=700, arena_minimum=1050
-    )
+    troubled = changed(run("beta", dispatch=9000), "memory", arena_used=700, arena_minimum=1050)
     text = prose(run(), troubled)
     assert text.count("* ") == 3
-    assert "beta leaks 16 bytes in each inference" in text
     assert "an arena of 1,050 bytes, 50% more than the 700" in text
 
 

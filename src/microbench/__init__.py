@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from microbench.api.inspect import inspect
     from microbench.api.operators import operators
     from microbench.api.profile import profile
+    from microbench.api.rank import rank
     from microbench.api.report import report
     from microbench.api.run import run
     from microbench.api.runtimes import add_runtime, list_runtimes, remove_runtime
@@ -53,6 +54,7 @@ __all__ = [
     "operators",
     "profile",
     "prune_cache",
+    "rank",
     "remove_runtime",
     "report",
     "run",

@@ -1,142 +1,171 @@
-"""Group a result's runs into the sets that may stand side by side, and name their columns."""
+"""A result's runs as the tables that a report shows, with a name for each column."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from msgspec import structs
 
 from microbench.errors import unknown_name
-from microbench.results.schema import Result, Run
-from microbench.results.warnings import caveats
+from microbench.results.durations import has_deadline
+from microbench.results.grouping import grouped
+from microbench.results.ranking import Ranking, rankings, side_by_side
+from microbench.results.schema import Result, ResultWarning, Run
+from microbench.results.warnings import runtime_of
 
 
-class Comparison(NamedTuple):
-    """The runs of one model on one board, in one unit."""
+@dataclass(frozen=True)
+class Comparison:
+    """Runs that stand side by side, with their names. Most are of one model on one board."""
 
     model: str
     board: str
-    unit: str
-    runs: tuple[Run, ...]
-    labels: tuple[str, ...]
-    """One for each run. A label means the same build in every comparison on the board."""
-    warnings: tuple[str, ...]
+    ranking: Ranking
+    names: Mapping[int, str]
+    """Each run's label, by its id. A label means the same build in every table of a board."""
+    warnings: tuple[ResultWarning, ...] = ()
+    general_warnings: tuple[ResultWarning, ...] = ()
+    """The result's warnings that belong under no one table."""
     against: str | None = None
     """The label or runtime that ratios should be to."""
-    kernels_only: frozenset[str | None] = frozenset()
-    """The runtimes whose figures leave out the runtime itself."""
 
     @property
     def title(self) -> str:
         return f"{self.model} on {self.board}"
 
     @property
-    def labelled(self) -> list[tuple[str, Run]]:
-        return list(zip(self.labels, self.runs, strict=True))
+    def runs(self) -> tuple[Run, ...]:
+        return self.ranking.runs
 
     @property
-    def ranked(self) -> list[tuple[str, Run]]:
+    def unit(self) -> str:
+        return self.runs[0].time.unit
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(map(self.label, self.runs))
+
+    @property
+    def labelled(self) -> list[tuple[str, Run]]:
+        return [(self.label(run), run) for run in self.runs]
+
+    @property
+    def ok(self) -> list[tuple[str, Run]]:
         return [(label, run) for label, run in self.labelled if run.status == "ok"]
 
-    @property
-    def has_shippable(self) -> bool:
-        return not all(run.runtime.is_yardstick for run in self.runs)
-
-    def is_contender(self, run: Run) -> bool:
-        """A yardstick can be called best only where there is nothing but yardsticks."""
-        return run.status == "ok" and not (run.runtime.is_yardstick and self.has_shippable)
+    def label(self, run: Run) -> str:
+        return self.names[id(run)]
 
     @property
-    def contenders(self) -> list[tuple[str, Run]]:
-        return [(label, run) for label, run in self.labelled if self.is_contender(run)]
+    def reference(self) -> Run | None:
+        """The run that was asked for in `against`."""
+        names = [*self.labelled, *((run.runtime.name, run) for run in self.runs)]
+        return next((run for name, run in names if name == self.against), None)
 
     @property
-    def reference(self) -> int | None:
-        """The column that was asked for in `against`."""
-        names = [run.runtime.name for run in self.runs]
-        matches = (
-            each.index(self.against)
-            for each in (list(self.labels), names)
-            if self.against and self.against in each
-        )
-        return next(matches, None)
+    def messages(self) -> list[str]:
+        return list(dict.fromkeys(w.message for w in (*self.warnings, *self.general_warnings)))
 
     @property
     def profiled(self) -> bool:
         return any(run.functions or run.stacks for run in self.runs)
 
+    @property
+    def has_yardstick(self) -> bool:
+        """Whether a yardstick has figures beside real runtimes."""
+        return any(x.has_figures and self.ranking.exclusion(x) == "yardstick" for x in self.runs)
+
+    @cached_property
+    def jobs(self) -> list["Comparison"]:
+        """The parts within which runs can be ranked."""
+        return [replace(self, ranking=each) for each in rankings(self.runs)]
+
+    @property
+    def is_choice_of_chip(self) -> bool:
+        is_on_chips = all(run.board.chip for run in self.runs)
+        return is_on_chips and bool(self.model) and not self.board and len(self.jobs) == 1
+
 
 def comparisons(result: Result, against: str | None = None) -> list[Comparison]:
-    groups: dict[tuple[str, str, str], list[Run]] = defaultdict(list)
-    for run in result.runs:
-        groups[run.model.sha256, run.board.name, run.time.unit].append(run)
-    named = defaultdict(list)
+    # Runs are told apart by identity, so each is copied: a result may hold one object twice.
+    tables = side_by_side(map(structs.replace, result.runs))
+    runtimes = {run.runtime.name for run in result.runs}
+    places = {(run.model.name, run.board.name) for run in result.runs}
+    by_place = defaultdict(list)
     for warning in result.warnings:
-        named[warning.model, warning.board].append(warning)
+        place = (warning.model, warning.board)
+        attributed = structs.replace(warning, runtime=runtime_of(warning, runtimes))
+        by_place[place if place in places else None].append(attributed)
+    general, slowest = tuple(by_place[None]), any(map(has_deadline, result.runs))
     namesakes = Counter(name for name, _ in {(r.model.name, r.model.sha256) for r in result.runs})
-    labeller = _Labeller(list(groups.values()))
 
-    bare = frozenset(each.runtime for each in caveats(result))
-
-    found = []
-    for (sha256, board, unit), runs in groups.items():
+    found, labels = [], _labels(tables)
+    for runs in tables:
+        sha256, board = runs[0].model.sha256, runs[0].board.name
         names = list(dict.fromkeys(run.model.name for run in runs))
         model = " = ".join(names) + (f" ({sha256[:8]})" if namesakes[names[0]] > 1 else "")
-        warnings = dict.fromkeys(
-            warning.message
-            for name in names
-            for warning in named[name, board]
-            if warning.model_sha256 in (None, sha256)
-        )
-        labels = labeller.labels(runs)
-        found.append(
-            Comparison(model, board, unit, tuple(runs), labels, tuple(warnings), against, bare)
-        )
+        named = (warning for name in names for warning in by_place[name, board])
+        own = tuple(warning for warning in named if warning.model_sha256 in (None, sha256))
+        ranking = Ranking.of(runs, slowest)
+        found.append(Comparison(model, board, ranking, labels, own, general, against))
     if against and all(comparison.reference is None for comparison in found):
         raise unknown_name("runtime in the result", against, {x for c in found for x in c.labels})
     return found
 
 
-def general_warnings(result: Result) -> tuple[str, ...]:
-    """The warnings that belong under no one table."""
-    tables = {(run.model.name, run.board.name) for run in result.runs}
-    messages = (w.message for w in result.warnings if (w.model, w.board) not in tables)
-    return tuple(dict.fromkeys(messages))
+def combined(found: Sequence[Comparison]) -> Comparison:
+    """All the runs as one comparison, which names a model or a board only if they share it."""
+    models, boards = {each.model for each in found}, {each.board for each in found}
+    has_one_label = len({label for each in found for label in each.labels}) == 1
+    joint = "on" if len(models) == 1 else "with"
+    return Comparison(
+        model=min(models) if len(models) == 1 else "",
+        board=min(boards) if len(boards) == 1 else "",
+        ranking=Ranking.of([run for each in found for run in each.runs]),
+        names={
+            id(run): title if has_one_label else f"{label} {joint} {title}"
+            for each, title in zip(found, short_titles(found), strict=True)
+            for label, run in each.labelled
+        },
+        general_warnings=found[0].general_warnings,
+    )
+
+
+def short_titles(found: Sequence[Comparison]) -> list[str]:
+    """Each title, without the model or the board that all share."""
+    if len({each.model for each in found}) == 1:
+        return [each.board for each in found]
+    has_one_board = len({each.board for each in found}) == 1
+    return [each.model if has_one_board else each.title for each in found]
+
+
+def by_board(found: Iterable[Comparison]) -> list[list[Comparison]]:
+    return list(grouped(((each.board, each.unit), each) for each in found).values())
+
+
+def _labels(tables: Sequence[Sequence[Run]]) -> dict[int, str]:
+    """Each runtime's name, with only what tells it from another on the same board."""
+    labels = {}
+    for alike in grouped(((r.board.name, r.runtime.name), r) for t in tables for r in t).values():
+        has_releases = len(set(map(_release, alike))) > 1
+        for run in alike:
+            parts = (run.runtime.name, has_releases and _release(run), run.stored and "(stored)")
+            labels[id(run)] = " ".join(part for part in parts if part)
+
+    # What still shares a label in some table is numbered by its build, in every table.
+    counts = (Counter((run.board.name, labels[id(run)]) for run in runs) for runs in tables)
+    numbers: dict[tuple[str, str], dict[object, int]]
+    numbers = {key: {} for each in counts for key, count in each.items() if count > 1}
+    for runs in tables:
+        repeats: Counter[object] = Counter()
+        for run in runs:
+            if (taken := numbers.get((run.board.name, labels[id(run)]))) is not None:
+                build = (labels[id(run)], repr(run.runtime.build), run.runtime.toolchain)
+                repeats[build] += 1
+                labels[id(run)] += f" #{taken.setdefault((build, repeats[build]), len(taken) + 1)}"
+    return labels
 
 
 def _release(run: Run) -> str | None:
     return run.label or run.runtime.version or run.runtime.commit
-
-
-class _Labeller:
-    """Adds to a runtime's name only what tells it from another on the same board."""
-
-    def __init__(self, groups: Sequence[Sequence[Run]]) -> None:
-        self._versions: dict[tuple[str, str], set[str | None]] = defaultdict(set)
-        for runs in groups:
-            for run in runs:
-                self._versions[run.board.name, run.runtime.name].add(_release(run))
-        self._numbers: dict[tuple[str, str], dict[tuple[str, int], int]] = {
-            key: {}
-            for runs in groups
-            for key, count in Counter((run.board.name, self._name(run)) for run in runs).items()
-            if count > 1
-        }
-
-    def labels(self, runs: Sequence[Run]) -> tuple[str, ...]:
-        labels = []
-        repeats: Counter[tuple[str, str]] = Counter()
-        for run in runs:
-            label = self._name(run)
-            numbers = self._numbers.get((run.board.name, label))
-            if numbers is not None:
-                build = repr((run.runtime.build, run.runtime.toolchain))
-                repeats[label, build] += 1
-                number = numbers.setdefault((build, repeats[label, build]), len(numbers) + 1)
-                label += f" #{number}"
-            labels.append(label)
-        return tuple(labels)
-
-    def _name(self, run: Run) -> str:
-        name, version = run.runtime.name, _release(run)
-        if version and len(self._versions[run.board.name, name]) > 1:
-            name += f" {version}"
-        return f"{name} (stored)" if run.stored else name

@@ -1,6 +1,6 @@
 """The table model that the terminal, Markdown and HTML formats all draw."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Literal, NamedTuple
 
@@ -13,8 +13,8 @@ class Cell(NamedTuple):
     note: str = ""
     """What stands beside a figure, such as its ratio to the best."""
     tone: Tone = ""
-    wraps: bool = False
-    """Words may be broken over lines; a figure may not."""
+    is_words: bool = False
+    """Words take the whole cell, where a figure lines up beside the notes."""
     link: str = ""
     """The anchor in the same page that it leads to."""
 
@@ -39,6 +39,8 @@ class Table(NamedTuple):
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
     aside_title: str = ""
+    spare: tuple[str, ...] = ()
+    """The columns that a narrow terminal may leave out, in this order."""
 
     @property
     def figures(self) -> list[Row]:
@@ -46,10 +48,16 @@ class Table(NamedTuple):
         return [row for row in self.rows if row.cells]
 
     def trimmed(self) -> "Table":
-        """Without its empty columns."""
-        kept = [
-            any(row.cells[n] != Cell() for row in self.figures) for n in range(len(self.columns))
-        ]
+        """The table without its empty columns."""
+        positions = range(len(self.columns))
+        return self._only([any(row.cells[n] != Cell() for row in self.figures) for n in positions])
+
+    def narrower_forms(self) -> Iterator["Table"]:
+        yield (table := self)
+        for name in self.spare:
+            yield (table := table._only([column != name for column in table.columns]))
+
+    def _only(self, kept: list[bool]) -> "Table":
         rows = (row._replace(cells=tuple(compress(row.cells, kept))) for row in self.rows)
         return self._replace(columns=tuple(compress(self.columns, kept)), rows=tuple(rows))
 
@@ -64,10 +72,14 @@ class Section(NamedTuple):
     warnings: tuple[str, ...] = ()
     answer: tuple[str, ...] = ()
     """The sentences that come before all else."""
+    doubts: tuple[str, ...] = ()
+    """Warnings that stand above the tables, since the figures may be of the wrong data."""
+    footnotes: tuple[str, ...] = ()
+    """How to read the tables. They come last, as one paragraph."""
 
 
 def words(text: str | None, tone: Tone = "") -> Cell:
-    return Cell(text, tone=tone, wraps=True) if text else Cell()
+    return Cell(text, tone=tone, is_words=True) if text else Cell()
 
 
 def filled(rows: Iterable[Row]) -> tuple[Row, ...]:

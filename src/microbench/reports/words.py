@@ -1,6 +1,8 @@
 """Numbers and names as text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from microbench.support.text import counted
 
 
 def three_digits(value: float) -> str:
@@ -21,14 +23,14 @@ def ratio(value: float, best: float) -> str:
     return f"{three_digits(value / best)}x"
 
 
-def change(old: int, new: int) -> str:
-    """The change in percent. A real one never reads as zero."""
-    if old <= 0 or old == new:
+def change(old: int, new: int, out_of: int | None = None) -> str:
+    """The change in percent, or in points if both are shares. A real one never reads as zero."""
+    if (out_of or old) <= 0 or old == new:
         return ""
-    percent = 100 * (new - old) / old
+    percent, unit = 100 * (new - old) / (out_of or old), " points" if out_of else "%"
     if abs(percent) < 0.005:
-        return "<+0.01%" if percent > 0 else ">-0.01%"
-    return f"{percent:+,.{2 if abs(percent) < 9.995 else 1}f}%"
+        return f"<+0.01{unit}" if percent > 0 else f">-0.01{unit}"
+    return f"{percent:+,.{2 if abs(percent) < 9.995 else 1}f}{unit}"
 
 
 def share(part: float, whole: float) -> str:
@@ -42,6 +44,12 @@ def share(part: float, whole: float) -> str:
 def listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """The names as a list of at most `most` items, the last of which may count the rest."""
+    rest = counted(len(names) - most + 1, "other")
+    return listed(names if len(names) <= most else [*names[: most - 1], rest])
 
 
 def sentence(text: str) -> str:

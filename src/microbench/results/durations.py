@@ -1,13 +1,17 @@
-"""A run's time in microseconds, whether it was measured or estimated."""
+"""The forms of a run's time: counted, measured or estimated, and of the timed or slowest input."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
+from microbench.results.metrics import DURATION, TIME, Metric
 from microbench.results.schema import Run
 from microbench.support.quantities import duration_text
 
 
 class DurationRange(NamedTuple):
-    """All three are equal for a measurement."""
+    """Microseconds. All three are equal for a measurement."""
 
     low: float
     best: float
@@ -15,22 +19,72 @@ class DurationRange(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{duration_text(self.low).removesuffix(' ms')} to {duration_text(self.high)}"
+        return f"{milliseconds(self.low)} to {duration_text(self.high)}"
 
 
-def duration(run: Run) -> DurationRange | None:
-    """Of the timed input."""
-    if (measured := run.time.microseconds) is not None:
-        return DurationRange(measured, measured, measured)
-    if (estimate := run.estimate) is None or estimate.milliseconds is None:
+def milliseconds(microseconds: float) -> str:
+    return duration_text(microseconds).removesuffix(" ms")
+
+
+def duration(run: Run, slowest: bool = False) -> DurationRange | None:
+    """The slowest input's instructions are taken to cost what the timed input's do, on average."""
+    time, estimate = run.time, run.estimate
+    if time.microseconds is not None:
+        span = [time.microseconds] * 3
+    elif estimate and estimate.milliseconds is not None:
+        figures = (estimate.milliseconds_low, estimate.milliseconds, estimate.milliseconds_high)
+        span = [1000 * each for each in figures]
+    else:
         return None
-    figures = (estimate.milliseconds_low, estimate.milliseconds, estimate.milliseconds_high)
-    return DurationRange(*(1000 * each for each in figures))
+    if slowest and time.worst and time.inference:
+        span = [each * time.worst / time.inference for each in span]
+    return DurationRange(*span)
 
 
 def slowest_duration(run: Run) -> DurationRange | None:
-    """The slowest input's instructions are taken to cost what the timed input's do, on average."""
-    span, time = duration(run), run.time
-    if span is None or not (time.worst and time.inference):
-        return span
-    return DurationRange(*(each * time.worst / time.inference for each in span))
+    return duration(run, slowest=True)
+
+
+def has_deadline(run: Run) -> bool:
+    return any(limit.metric in (TIME.key, DURATION.key) for limit in run.limits)
+
+
+def within_spread(metric: Metric) -> Metric:
+    """A metric of times that have no samples, and are taken to be as noisy as the inference."""
+
+    def is_beyond_noise(*runs: Run) -> bool:
+        first, second = (metric.read(run) or 0 for run in runs)
+        return abs(first - second) > max(first, second) * max(map(relative_spread, runs))
+
+    return replace(metric, is_beyond_noise=is_beyond_noise)
+
+
+def relative_spread(run: Run) -> float:
+    return (run.time.spread or 0) / (run.time.inference or 1)
+
+
+SLOWEST_COUNT = within_spread(replace(TIME, read=lambda run: run.time.worst or run.time.inference))
+
+
+@cache
+def in_milliseconds(is_estimate: bool, slowest: bool, /) -> Metric:
+    """Time as a duration. It is read in nanoseconds, and shown in milliseconds."""
+
+    def read(run: Run) -> int | None:
+        span = duration(run, slowest)
+        return round(1000 * span.best) if span else None
+
+    unit, amount = ("est. ms", "about {figure} ms") if is_estimate else ("ms", "{figure} ms")
+    metric = replace(TIME, unit=unit, amount=amount, read=read)
+    return within_spread(replace(metric, show=lambda run: milliseconds((read(run) or 0) / 1000)))
+
+
+def time_metric_for(runs: Sequence[Run], slowest: bool) -> Metric:
+    """The form that says most about these runs. Cycles on two boards can differ in length."""
+    timed = [run for run in runs if run.has_figures]
+    known = [run for run in timed if duration(run)]
+    if known and (len(known) == len(timed) or runs[0].board.chip):
+        is_estimate = known[0].time.microseconds is None
+        if is_estimate or len({run.board.name for run in timed}) > 1:
+            return in_milliseconds(is_estimate, slowest)
+    return SLOWEST_COUNT if slowest else TIME

@@ -5,22 +5,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from microbench.results.changes import Change, Part, compare_runs
-from microbench.results.metrics import ESTIMATE, HIDDEN_COSTS, METRICS, metric_named
+from microbench.results.metrics import ESTIMATE, HIDDEN_COSTS, METRICS, Metric, metric_named
 from microbench.results.pairing import why_not_comparable
 from microbench.results.schema import Result, Run
 from microbench.results.warnings import caveats
 
 StepKind = Literal["worse", "better", "broke", "fixed", "not_comparable"]
 
-FOLLOWED = (*METRICS.values(), ESTIMATE)
-"""The metrics whose every figure a history holds."""
-
 _MOST_PARTS = 5
 _WORKS = ("ok", "unverified")
+
+
+def followed() -> tuple[Metric, ...]:
+    """The metrics whose every figure a history holds."""
+    return (*METRICS.values(), ESTIMATE)
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -31,6 +33,8 @@ class Point(Struct, frozen=True, kw_only=True):
     status: str
     figures: dict[str, int | None]
     """By metric."""
+    out_of: dict[str, int] = field(default_factory=dict)
+    """What each figure that is a share, such as accuracy, is a share of."""
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -117,7 +121,8 @@ def _series(runtime: str, named: Sequence[Named], threshold: float) -> Series:
             commit=run.runtime.commit,
             date=run.runtime.date,
             status=run.status,
-            figures={metric.key: metric.read(run) for metric in FOLLOWED},
+            figures={metric.key: metric.read(run) for metric in followed()},
+            out_of={x.key: whole for x in followed() if (whole := x.out_of(run))},
         )
         for source, run in named
     )
@@ -152,7 +157,7 @@ def _steps_in_figures(runs: Sequence[Run], threshold: float) -> Iterator[Step]:
                 if each.percent is not None and _is_step(each, threshold)
             )
             yield Step(at=at, kind="not_comparable", reason=why + next(moved, ""))
-        elif any(metric.read(old) != metric.read(new) for metric in (*FOLLOWED, *HIDDEN_COSTS)):
+        elif any(metric.read(old) != metric.read(new) for metric in (*followed(), *HIDDEN_COSTS)):
             case = compare_runs(old, new)
             moves = [each for each in case.changes if _is_step(each, threshold)]
             # One that moved with its headline metric is no step of its own.

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from microbench.results.grouping import grouped
+from microbench.results.metrics import TIME
+from microbench.results.ranking import Ranking, side_by_side
 from microbench.results.schema import Probe, Result, Run, Verdict
 
 SPEED_VARIANT = "speed"
@@ -76,7 +79,7 @@ class Matrix:
     cells: dict[Kernel, dict[MatrixColumn, list[Run]]]
     """A column that did not run a kernel has no entry in that row."""
     labels: dict[MatrixColumn, str]
-    warnings: dict[tuple[str | None, ...], list[str]]
+    warnings: dict[tuple[str | None, str | None, str | None], list[str]]
     """By the names of the model, runtime and board."""
 
     @classmethod
@@ -88,9 +91,7 @@ class Matrix:
             cells.setdefault(kernel_of(run), {}).setdefault(column, []).append(run)
         columns = list(dict.fromkeys(column for _, column in latest))
         rows = dict(sorted(cells.items(), key=lambda row: row[0].op))
-        warnings: dict[tuple[str | None, ...], list[str]] = {}
-        for each in result.warnings:
-            warnings.setdefault((each.model, each.runtime, each.board), []).append(each.message)
+        warnings = grouped(((x.model, x.runtime, x.board), x.message) for x in result.warnings)
         return cls(rows, {column: _label(column, columns) for column in columns}, warnings)
 
     def warnings_of(self, run: Run) -> list[str]:
@@ -107,17 +108,14 @@ class Matrix:
         """The widest first. Only runs of one model on one board are rivals, and no yardstick is."""
         found = []
         for kernel in self.cells:
-            runs = [run for run in self.timed(kernel).values() if not run.runtime.is_yardstick]
-            for run in runs:
-                rivals = (
-                    other
-                    for other in runs
-                    if (other.board.name, other.model.sha256) == (run.board.name, run.model.sha256)
-                )
-                fastest = min(rivals, key=lambda other: rate(other) or 0)
-                ratio = (rate(run) or 0) / (rate(fastest) or 1)
-                if ratio > 1 and (run.time.inference or 0) >= _LEAST_RANKED_TIME:
-                    found.append(Gap(kernel, run, fastest, ratio))
+            for rivals in side_by_side(self.timed(kernel).values()):
+                ranking = Ranking(tuple(rivals))
+                if not (lead := ranking.lead_in(TIME)):
+                    continue
+                for run in ranking.contenders:
+                    ratio = (rate(run) or 0) / (rate(lead.best[0]) or 1)
+                    if ratio > 1 and (run.time.inference or 0) >= _LEAST_RANKED_TIME:
+                        found.append(Gap(kernel, run, lead.best[0], ratio))
         return sorted(found, key=lambda gap: -gap.ratio)
 
 

@@ -15,6 +15,9 @@ from microbench.results.schema import ModelInfo, Result, ResultWarning, Run
 
 Facts = ParamSpec("Facts")
 
+KERNELS_ONLY = "kernels_only"
+"""The code with which a plug-in says that its figures leave out the runtime itself."""
+
 
 def _warning(message: Callable[Facts, str]) -> Callable[Facts, ResultWarning]:
     @functools.wraps(message)
@@ -63,7 +66,7 @@ def concerns(warning: ResultWarning, model: ModelInfo) -> bool:
 
 def caveats(result: Result) -> list[ResultWarning]:
     """The warnings that say what a runtime's figures leave out, which every view must repeat."""
-    return [warning for warning in result.warnings if warning.code == "kernels_only"]
+    return [warning for warning in result.warnings if warning.code == KERNELS_ONLY]
 
 
 # The choice of runtimes and builds
@@ -141,6 +144,23 @@ def open_axes(inputs: Iterable[tuple[str, str]]) -> str:
     return (
         f"The model leaves axes open ({shapes}), and ran at the file's size for each, usually 1. "
         "Give the real sizes in --shape."
+    )
+
+
+@_warning
+def several_signatures(ran: str, others: Iterable[str]) -> str:
+    return (
+        f"The model has several signatures, and {ran} ran. Give --signature for "
+        f"{' or '.join(others)}."
+    )
+
+
+@_warning
+def overlap_untried(runtime: str, tried_on: str) -> str:
+    return (
+        "The model's memory plan overlaps tensors, which is safe only with the kernels that it was "
+        f"tried on ({tried_on}). {runtime} has others, so run `microbench optimize` on the "
+        "original with it."
     )
 
 
@@ -247,6 +267,11 @@ def no_profile(board: str, why: str) -> str:
 @_warning
 def no_estimate(board: str, why: str) -> str:
     return f"There is no estimate on {board}: {why}."
+
+
+@_warning
+def deadline_is_a_count(count: int) -> str:
+    return f"--max-time {count} counts instructions. For milliseconds on the chip, write {count}ms."
 
 
 @_warning

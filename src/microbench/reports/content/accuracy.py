@@ -1,13 +1,11 @@
 """How the data was read, and how often each runtime gave the right answer."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 from microbench.reports.comparison import Comparison
-from microbench.reports.content.ranking import figure, ranked_metric, unranked
 from microbench.reports.tables import Cell, Row, Table, words
-from microbench.reports.words import listed, share
-from microbench.results.metrics import ACCURACY, ERROR, Metric
+from microbench.reports.words import listed
+from microbench.results.grouping import grouped
 from microbench.results.schema import Accuracy, Difference
 from microbench.support.text import counted
 
@@ -17,41 +15,11 @@ _MOST_CONFUSIONS = 30
 _NO_ANSWER = "no answer"
 
 
-def accuracy_rows(comparison: Comparison) -> Iterator[Row]:
-    runs = comparison.runs
-
-    def texts(show: Callable[[Accuracy], str | None]) -> tuple[Cell, ...]:
-        return tuple(figure(run, show(run.accuracy) if run.accuracy else None) for run in runs)
-
-    def counts(name: str) -> tuple[Cell, ...]:
-        return unranked(runs, [getattr(run.accuracy, name, None) for run in runs])
-
-    def errors(name: str) -> tuple[Cell, ...]:
-        return texts(lambda each: None if (size := getattr(each, name)) is None else f"{size:.4g}")
-
-    shares = texts(lambda each: None if each.correct is None else share(each.correct, each.samples))
-    yield Row("Accuracy", _marked(shares, comparison, ACCURACY))
-    yield Row("Mean error", _marked(errors("mean_error"), comparison, ERROR))
-    yield Row("samples", counts("samples"), 1)
-    yield Row("right", counts("correct"), 1)
-    yield Row("reference right", counts("reference_correct"), 1)
-    yield Row("agree with it", counts("agree"), 1)
-    yield Row("worst error", errors("worst_error"), 1)
-    yield Row("reference's mean", errors("reference_mean_error"), 1)
-    yield Row("reference's worst", errors("reference_worst_error"), 1)
+def data_notes(comparison: Comparison) -> list[str]:
+    return list(dict.fromkeys(text for run in comparison.runs for text in run.check.data))
 
 
-def _marked(cells: Sequence[Cell], comparison: Comparison, metric: Metric) -> tuple[Cell, ...]:
-    """The best is marked. A ratio to it would say little."""
-    pairs = zip(cells, ranked_metric(comparison, metric), strict=True)
-    return tuple(
-        rank._replace(text=cell.text) if rank.note in ("best", "tie") else cell
-        for cell, rank in pairs
-    )
-
-
-def accuracy_notes(comparison: Comparison) -> Iterator[str]:
-    yield from dict.fromkeys(text for run in comparison.runs for text in run.check.data)
+def difference_notes(comparison: Comparison) -> Iterator[str]:
     for label, run in comparison.labelled:
         if (accuracy := run.accuracy) and accuracy.differences:
             count = _differing(accuracy)
@@ -66,10 +34,7 @@ def accuracy_notes(comparison: Comparison) -> Iterator[str]:
 def accuracy_tables(comparison: Comparison) -> Iterator[Table]:
     """Runtimes with the same answers share a confusion matrix."""
     scored = [(label, run.accuracy) for label, run in comparison.labelled if run.accuracy]
-    alike = defaultdict(list)
-    for label, accuracy in scored:
-        if accuracy.confusion:
-            alike[accuracy.classes, accuracy.confusion].append((label, accuracy))
+    alike = grouped(((x.classes, x.confusion), (label, x)) for label, x in scored if x.confusion)
     for group in alike.values():
         accuracy, whose = group[0][1], listed(label for label, _ in group)
         is_small = len(accuracy.classes) <= _MOST_CLASSES_IN_A_MATRIX

@@ -1,24 +1,24 @@
-"""The sentences that open a comparison: which runtime wins what, by how much, and what fails."""
+"""The sentences that open a report: who wins what, what fails, and what comes closest."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from microbench.reports.comparison import Comparison
-from microbench.reports.content.estimates import has_deadline
-from microbench.reports.words import listed, ratio, share
-from microbench.results.durations import duration, slowest_duration
-from microbench.results.fairness import has_other_inputs
-from microbench.results.metrics import Metric, metrics_of
+from microbench.reports.content.cells import text
+from microbench.reports.content.limits import standing
+from microbench.reports.words import listed, ratio, some
+from microbench.results.grouping import grouped
+from microbench.results.metrics import FLASH, RAM, Metric
+from microbench.results.ranking import Lead, missed_limits
 from microbench.results.schema import Run
-from microbench.support.quantities import duration_text
+from microbench.results.warnings import KERNELS_ONLY
+from microbench.support.text import counted
 
-SUPERLATIVES = {
-    "time": "fastest",
-    "ram": "smallest in RAM",
-    "flash": "smallest in flash",
-    "accuracy": "most accurate",
-    "error": "most accurate",
+_PASSED_OVER = {
+    "yardstick": "the yardstick",
+    "limits": "what may miss the limits",
+    "status": "what is not ok",
+    "inputs": "what ran on other data",
 }
 _FAILURES = {
     "unverified": "could not be verified",
@@ -30,111 +30,146 @@ _FAILURES = {
 }
 
 
-class Lead(NamedTuple):
-    labels: tuple[str, ...]
-    """Several if they tie."""
-    margin: str | None
-    """How the next one compares, if there is one."""
-    beats_any: bool
-    """False if the others tie, or have no figure that can be ranked."""
+def answer(table: Comparison) -> tuple[str, ...]:
+    """The headline for one model on one board."""
+    winners = _winners(table, gives_margins=True)
+    return (*_outcome(table), *winners, *_kernels_only([table]), *_failures(table))
 
 
-def answer(comparison: Comparison) -> tuple[str, ...]:
-    contenders = comparison.contenders
-    sentences = list(_failures(comparison))
-    if contenders and not comparison.has_shippable:
-        label, run = contenders[0]
-        opening = f"No real runtime ran. {label}, a yardstick in plain C, takes {costs(run)}."
-    elif len(contenders) > 1:
-        opening = _winners(comparison)
-    elif contenders:
-        ((label, run),) = contenders
-        has_rivals = sum(not each.runtime.is_yardstick for each in comparison.runs) > 1
-        opening = f"Only {label} is ok. It takes" if has_rivals else f"{label} takes"
-        opening += f" {costs(run)}."
+def overall_answer(whole: Comparison, found: Sequence[Comparison]) -> tuple[str, ...]:
+    """The headline for several models or boards. Only alternatives are set against each other."""
+    jobs = whole.jobs
+    if whole.is_choice_of_chip:
+        chips = [*_chips(jobs[0], len(found))] or _tally(whole)
+        return (*_outcome(whole), *chips, *_kernels_only(jobs))
+    sentences = [*_outcome(whole), *(_winners(jobs[0]) if len(jobs) == 1 else ())]
+    sentences += [*_most_wins(found), *_kernels_only(found), *_tally(whole)]
+    if len({(job.ranking.time, job.unit) for job in jobs}) < len(jobs):
+        sentences.append("Models that may do different jobs are not ranked against each other.")
+    return tuple(sentences)
+
+
+def _outcome(table: Comparison) -> Iterator[str]:
+    """Say if only the yardstick ran, or if nothing can win."""
+    ranking = table.ranking
+    if ranking.counts_yardsticks:
+        yield "No real runtime ran, only the yardstick."
+    if ranking.contenders:
+        return
+    subject = "No real runtime" if table.has_yardstick else "Nothing"
+    if closest := ranking.closest:
+        is_open = any(limit.too_close for run in table.runs for limit in missed_limits(run))
+        misses = listed(standing(limit, closest) for limit in missed_limits(closest))
+        yield f"{subject} {'surely meets' if is_open else 'meets'} the limits."
+        yield f"{table.label(closest)} comes closest, with {misses}."
     else:
-        opening = f"No {'shippable ' * bool(comparison.ranked)}runtime is ok."
-    if bare := [label for label, run in contenders if run.runtime.name in comparison.kernels_only]:
-        opening += f" For {listed(bare)}, that counts the kernels alone, with no runtime."
-    return opening, *sentences
+        yield f"{subject} is ok."
 
 
-def costs(run: Run) -> str:
-    time, memory = f"{run.time.inference or 0:,} {run.time.unit}", run.memory
-    if span := (slowest_duration if has_deadline(run) else duration)(run):
-        time = f"{'about ' * bool(run.estimate)}{duration_text(span.best)}"
-    parts = [time]
-    parts += [f"{memory.ram_total:,} bytes of RAM"] if memory.ram_total else []
-    parts += [f"{memory.flash_total:,} bytes of flash"] if memory.flash_total else []
-    if (accuracy := run.accuracy) and accuracy.correct is not None:
-        return f"{listed(parts)}, and gets {share(accuracy.correct, accuracy.samples)} right"
-    return listed(parts)
+def _amount(metric: Metric, run: Run) -> str:
+    return metric.amount.format(figure=text(metric, run), unit=metric.unit_on(run.time.unit))
 
 
-def standing(metric: Metric, run: Run, field: Sequence[Run]) -> float | None:
-    """The figure to rank by, less being better. Estimates say more than instructions do."""
-    if metric.key == "time" and all(each.estimate and each.estimate.cycles for each in field):
-        return run.estimate.milliseconds if run.estimate else None
-    value = metric.read(run)
-    if metric.key == "accuracy" and value is not None and run.accuracy:
-        return -value / run.accuracy.samples
-    return value
+def _winners(table: Comparison, gives_margins: bool = False) -> Iterator[str]:
+    ranking, contenders = table.ranking, table.ranking.contenders
+    # Which of two yardsticks wins on one board is of no use to anyone.
+    if len(contenders) == 1 or (contenders and ranking.counts_yardsticks and gives_margins):
+        run = contenders[0]
+        known = [metric for metric in ranking.metrics if metric.read(run) is not None]
+        costs = [_amount(each, run) for each in known if each is ranking.time]
+        costs += [f"{_amount(each, run)} of {each.name}" for each in known if each in (RAM, FLASH)]
+        yield f"{table.label(run)} {f'takes {listed(costs)}' if costs else 'is ok'}."
+        others = (each for each in known if each not in (ranking.time, RAM, FLASH))
+        yield from (f"Its {each.name} is {_amount(each, run)}." for each in others)
+    elif leads := [lead for lead in ranking.leads.values() if lead.runner_up]:
+        yield _titles(table, leads, gives_margins)
+    elif contenders:
+        yield f"{some([*map(table.label, contenders)])} tie in all that can be compared."
 
 
-def lead_in(metric: Metric, comparison: Comparison) -> Lead | None:
-    field = [
-        (label, run)
-        for label, run in comparison.contenders
-        if not (metric.depends_on_inputs and has_other_inputs(run, comparison.runs))
-    ]
-    runs = [run for _, run in field]
-    scored = [
-        (v, label, run) for label, run in field if (v := standing(metric, run, runs)) is not None
-    ]
-    if not scored:
-        return None
-    scored.sort(key=lambda each: each[0])
-    best, _, winner = scored[0]
-    tied = [x for x in scored if x[0] == best or not metric.is_beyond_noise(x[2], winner)]
-    rest = [each for each in scored if each not in tied]
-    margin = None
-    if rest and best > 0 and metric.key != "error":
-        margin = f"{rest[0][1]} takes {_excess(rest[0][0], best)}"
-    return Lead(tuple(label for _, label, _ in tied), margin, bool(rest))
+def _titles(table: Comparison, leads: Sequence[Lead], gives_margins: bool = False) -> str:
+    def title(lead: Lead) -> tuple[str, str]:
+        metric, first, second = lead.metric, lead.best[0], lead.runner_up
+        detail, best = _amount(metric, first), metric.read(first) or 0
+        if (
+            gives_margins
+            and second
+            and metric.has_ratios
+            and best > 0
+            and not metric.more_is_better
+        ):
+            detail = f"{table.label(second)} takes {_excess((metric.read(second) or 0) / best)}"
+        subject = f"{some([*map(table.label, lead.best)])} {'are' if lead.best[1:] else 'is'}"
+        return subject, f"{metric.superlative} ({detail})"
+
+    return _claims(map(title, leads), {each for lead in leads for each in lead.passed_over})
 
 
-def _excess(value: float, best: float) -> str:
-    more = value / best - 1
-    return (
-        ratio(value, best) if more >= 1 else f"{more:.0%} more" if more >= 0.01 else "under 1% more"
+def _excess(factor: float) -> str:
+    if factor >= 2:
+        return ratio(factor, 1)
+    return f"{factor - 1:.0%} more" if factor >= 1.01 else "under 1% more"
+
+
+def _claims(titles: Iterable[tuple[str, str]], passed_over: Collection[str]) -> str:
+    """One sentence of who wins what, limited to the rows that it is true of."""
+    claims = "; ".join(f"{subject} {listed(won)}" for subject, won in grouped(titles).items())
+    apart = [words for exclusion, words in _PASSED_OVER.items() if exclusion in passed_over]
+    return f"Apart from {listed(apart)}, {claims}." if apart else f"{claims}."
+
+
+def _kernels_only(tables: Sequence[Comparison]) -> Iterator[str]:
+    """A winner whose figures leave out its runtime must not be quoted without that."""
+    bare = {each.runtime for each in tables[0].general_warnings if each.code == KERNELS_ONLY}
+    leads = (lead for table in tables if bare for lead in table.ranking.leads.values())
+    if names := sorted({run.runtime.name for lead in leads for run in lead.best} & bare):
+        yield f"For {listed(names)}, that counts the kernels alone, with no runtime."
+
+
+def _failures(table: Comparison) -> Iterator[str]:
+    faults = grouped(
+        (_FAILURES.get(run.status, "failed") if run.status != "ok" else "may miss a limit", label)
+        for label, run in table.labelled
+        if (table.ranking.contenders if missed_limits(run) else run.status != "ok")
+        and not (run.runtime.is_yardstick and run.expected)
     )
+    if faults:
+        yield "; ".join(f"{listed(labels)} {fault}" for fault, labels in faults.items()) + "."
 
 
-def _winners(comparison: Comparison) -> str:
-    titles: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    leads = {metric.key: lead_in(metric, comparison) for metric in metrics_of(comparison.runs)}
-    for key, lead in leads.items():
-        if lead and lead.beats_any:
-            margin = f" ({lead.margin})" if lead.margin else ""
-            titles[lead.labels].append(SUPERLATIVES[key] + margin)
-    clauses = [
-        f"{listed(labels)} {'are' if len(labels) > 1 else 'is'} {listed(won)}"
-        for labels, won in titles.items()
-    ]
-    if clauses:
-        return f"{'; '.join(clauses)}."
-    everyone = [label for label, _ in comparison.contenders]
-    is_complete = all(lead and len(lead.labels) == len(everyone) for lead in leads.values())
-    return f"{listed(everyone)} tie{'' if is_complete else ' in all that can be compared'}."
+def _chips(table: Comparison, count: int) -> Iterator[str]:
+    ranking, means = table.ranking, " with a real runtime" if table.has_yardstick else ""
+    if chips := list(dict.fromkeys(run.board.name for run in ranking.contenders if run.limits)):
+        named = listed(chips) if len(chips) <= 3 else f"{len(chips)} of {count} chips"
+        yield f"{named} {'meet' if len(chips) > 1 else 'meets'} the limits{means}."
+    if lead := ranking.lead_in(ranking.time):
+        yield _titles(table, [lead])
 
 
-def _failures(comparison: Comparison) -> Iterator[str]:
-    by_fault = defaultdict(list)
-    for label, run in comparison.labelled:
-        is_worth_saying = not (run.runtime.is_yardstick and run.expected)
-        if run.status != "ok" and is_worth_saying:
-            by_fault[_FAILURES.get(run.status, "failed")].append(label)
-        elif any(limit.too_close for limit in run.limits):
-            by_fault["came too close to the deadline to tell"].append(label)
-    if by_fault:
-        yield "; ".join(f"{listed(labels)} {fault}" for fault, labels in by_fault.items()) + "."
+def _most_wins(found: Sequence[Comparison]) -> Iterator[str]:
+    """Name the runtime that wins each metric in most comparisons."""
+    contests = [each for each in found if not each.ranking.counts_yardsticks]
+    if len({each.label(run) for each in contests for run in each.ranking.contenders}) < 2:
+        return
+    leads = [(each, lead) for each in contests for lead in each.ranking.leads.values()]
+    wins = grouped((x.metric.superlative, each.label(run)) for each, x in leads for run in x.best)
+    titles: list[tuple[str, str]] = []
+    for superlative, counts in zip(wins, map(Counter, wins.values()), strict=True):
+        most, total = max(counts.values()), "" if titles else f" of {len(found):,} comparisons"
+        leaders = sorted(label for label in counts if counts[label] == most)
+        subject = f"{listed(leaders)} {'are each' if len(leaders) > 1 else 'is'}"
+        titles.append((subject, f"{superlative} in {most:,}{total}"))
+    yield _claims(titles, {each for _, lead in leads for each in lead.passed_over})
+
+
+def _tally(whole: Comparison) -> Iterator[str]:
+    runs = [run for run in whole.runs if whole.ranking.exclusion(run) != "yardstick"]
+    if met := sum(bool(run.limits) for run in whole.ranking.contenders):
+        judged = counted(sum(bool(run.limits) or run.status != "ok" for run in runs), "case")
+        means = " with a real runtime" if len(runs) < len(whole.runs) else ""
+        yield f"The limits are met in {met:,} of {judged}{means}."
+    elif whole.ranking.contenders:
+        totals = Counter(run.runtime.name for run in whole.runs)
+        failing = Counter(run.runtime.name for run in whole.runs if run.status != "ok")
+        counts = [f"{name} in {n:,} of {totals[name]:,}" for name, n in failing.most_common()]
+        yield f"Not ok: {listed(counts)}." if counts else "Every case is ok."

@@ -1,91 +1,61 @@
 """Provenance: the builds, boards and models behind the figures."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from microbench.reports.comparison import Comparison
 from microbench.reports.tables import Row, Table, words
 from microbench.results.schema import Run
 
-Facts = Mapping[str, str | None]
+# Each column's heading, and the field that it shows.
+_BUILD = {
+    "version": "version",
+    "core": "build.core",
+    "float ABI": "build.float_abi",
+    "kernels": "build.kernels",
+    "asserts": "build.asserts",
+    "log strings": "build.logs",
+    "optimised for": "build.optimisation",
+    "compiler": "build.compiler",
+}
+_BOARD = {"core": "core", "emulator": "emulator", "clock, Hz": "clock_hz"}
+_BOARD |= {"wait states": "wait_states", "caches": "caches", "counter": "counter"}
+_CHECK = {name: name for name in ("reference", "tolerance", "inputs", "seed")}
+_ADAPTER = {name: name for name in ("toolchain", "libc", "flags")}
 
 
 def builds_table(labelled: Iterable[tuple[str, Run]]) -> Table:
-    return _table("Runtime", ((label, _build(run)) for label, run in labelled))
+    return _table("Runtime", _BUILD, ((label, run.runtime) for label, run in labelled))
 
 
 def provenance_tables(comparisons: Sequence[Comparison]) -> list[Table]:
     runs = [pair for comparison in comparisons for pair in comparison.labelled]
-    archives = (
-        (label, {"archive": name, "SHA-256": checksum})
+    archives = dict.fromkeys(
+        Row(label, tuple(map(words, archive)))
         for label, run in runs
-        for name, checksum in run.runtime.build.libraries.items()
+        for archive in run.runtime.build.libraries.items()
     )
     tables = [
         builds_table(runs),
-        _table("Board", ((run.board.name, _board(run)) for _, run in runs)),
-        _table("Model", ((run.model.name, {"SHA-256": run.model.sha256}) for _, run in runs)),
-        _table("Check", ((run.model.name, _check(run)) for _, run in runs if run.check.inputs)),
-        _table("Adapter", ((label, _adapter(run)) for label, run in runs)),
-        _table("Library", archives),
+        _table("Board", _BOARD, ((run.board.name, run.board) for _, run in runs)),
+        _table("Model", {"SHA-256": "sha256"}, ((run.model.name, run.model) for _, run in runs)),
+        _table("Check", _CHECK, ((r.model.name, r.check) for _, r in runs if r.check.inputs)),
+        _table("Adapter", _ADAPTER, ((label, run.runtime) for label, run in runs)),
+        Table("Library", ("archive", "SHA-256"), tuple(archives)).trimmed(),
     ]
     return [table for table in tables if table.columns]
 
 
-def _table(title: str, items: Iterable[tuple[str, Facts]]) -> Table:
-    """One row for each distinct item, and one column for each fact that any of them has."""
-    distinct = {(label, *facts.values()): (label, facts) for label, facts in items}.values()
-    columns = tuple(
-        name
-        for name in next((facts for _, facts in distinct), {})
-        if any(facts[name] for _, facts in distinct)
+def _table(title: str, fields: Mapping[str, str], items: Iterable[tuple[str, object]]) -> Table:
+    """One row for each distinct item, and one column for each field that any of them has."""
+    rows = dict.fromkeys(
+        Row(label, tuple(words(_text(attrgetter(field)(item))) for field in fields.values()))
+        for label, item in items
     )
-    rows = (Row(label, tuple(words(facts[name]) for name in columns)) for label, facts in distinct)
-    return Table(title, columns, tuple(rows))
+    return Table(title, tuple(fields), tuple(rows)).trimmed()
 
 
-def _on_off(value: bool | None) -> str | None:
-    return None if value is None else "on" if value else "off"
-
-
-def _number(value: int | None) -> str | None:
-    return None if value is None else str(value)
-
-
-def _build(run: Run) -> Facts:
-    build = run.runtime.build
-    return {
-        "version": run.runtime.version,
-        "core": build.core,
-        "float ABI": build.float_abi,
-        "kernels": build.kernels,
-        "asserts": _on_off(build.asserts),
-        "optimised for": build.optimisation,
-        "compiler": build.compiler,
-    }
-
-
-def _board(run: Run) -> Facts:
-    board = run.board
-    return {
-        "core": board.core,
-        "emulator": board.emulator,
-        "clock, Hz": _number(board.clock_hz),
-        "wait states": _number(board.wait_states),
-        "caches": _on_off(board.caches),
-        "counter": board.counter,
-    }
-
-
-def _check(run: Run) -> Facts:
-    check = run.check
-    return {
-        "reference": check.reference,
-        "tolerance": check.tolerance,
-        "inputs": _number(check.inputs),
-        "seed": _number(check.seed),
-    }
-
-
-def _adapter(run: Run) -> Facts:
-    runtime = run.runtime
-    return {"toolchain": runtime.toolchain, "libc": runtime.libc, "flags": " ".join(runtime.flags)}
+def _text(value: object) -> str | None:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return " ".join(value) if isinstance(value, tuple) else None if value is None else str(value)

@@ -1,89 +1,103 @@
-"""Warnings as a reader sees them: each once, however many tables it concerns."""
+"""Warnings as a reader sees them: each once, and with the weight that it deserves."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from microbench.reports.comparison import Comparison, general_warnings
-from microbench.reports.content.means import by_board
-from microbench.reports.words import listed
+from microbench.reports.comparison import Comparison, by_board
+from microbench.reports.tables import Section
+from microbench.reports.words import listed, some
 from microbench.results.fairness import build_differences
-from microbench.results.schema import Result
-from microbench.support.text import counted
+from microbench.results.grouping import grouped
+from microbench.results.schema import ResultWarning
+from microbench.results.warnings import KERNELS_ONLY
 
-_MOST_PLACES_NAMED = 3
+_ABOVE_THE_TABLE = ("doubtful_data",)
+_FOOTNOTES = (KERNELS_ONLY, "iostream_replaced", "second_core")
+"""These are always true of a runtime, so there is nothing to act on."""
+_DETAILS = ("unequal_builds", "idle_features", "other_toolchain", "too_close")
+"""A brief report has one note on the builds for these, and a verdict."""
 
-Placed = tuple[str, str]
-"""The words that say where a warning applies, which may be none, and its message."""
+
+class Caution(NamedTuple):
+    warning: ResultWarning
+    place: str = ""
+    """The words that say where it applies, if that needs saying."""
 
 
-def said_once(
-    result: Result, found: Sequence[Comparison], has_own_tables: bool
-) -> tuple[list[Comparison], tuple[str, ...]]:
-    """The comparisons with only the warnings that are theirs alone, and then all the others.
+def cautions(found: Sequence[Comparison], has_own_tables: bool) -> dict[int | None, list[Caution]]:
+    """The cautions by the position of the one table that they concern. The rest are under None."""
+    places: dict[str, tuple[ResultWarning, dict[int, None]]] = {}
+    positions = {id(each): at for at, each in enumerate(found)}
 
-    Unless they get tables of their own, every warning is among the others.
-    """
-    general, names = _unplaced(_general(result)), {run.runtime.name for run in result.runs}
-    if len(found) == 1:
-        own_warnings = _joined(_unplaced(found[0].warnings), names)
-        return [found[0]._replace(warnings=own_warnings)], _joined(general, names)
-    # These name the runtimes of one table, so they would differ a little from table to table.
-    audited = {each.message for each in result.warnings if each.code == "unequal_builds"}
-    places: dict[str, list[Comparison]] = defaultdict(list)
+    def add(warning: ResultWarning, tables: Iterable[Comparison]) -> None:
+        # The advice to register a runtime is the same for every board but for the core's name.
+        key = warning.code if warning.code == "only_baseline" else warning.message
+        places.setdefault(key, (warning, {}))[1].update({positions[id(x)]: None for x in tables})
+
+    # The stored audit names the runtimes of one table, so it differs a little from table to table.
     for models in by_board(found):
-        if any(audited.intersection(each.warnings) for each in models):
-            runs = (run for each in models for run in each.runs if run.has_figures)
-            for warning in build_differences([r for r in runs if not r.runtime.is_yardstick]):
-                places[warning.message] += models
-    for comparison in found:
-        for message in (each for each in comparison.warnings if each not in audited):
-            places[message].append(comparison)
+        for warning in build_differences(r for each in models for r in each.runs if r.has_figures):
+            add(warning, models)
+    for each in found:
+        for warning in each.warnings:
+            add(warning, [] if warning.code == "unequal_builds" else [each])
+    for warning in found[0].general_warnings:
+        add(warning, found)
 
-    own = {
-        message: where[0] for message, where in places.items() if len(where) == 1 and has_own_tables
-    }
-    kept: dict[int, list[str]] = defaultdict(list)
-    for message, comparison in own.items():
-        kept[id(comparison)].append(message)
-    shared = ((_opening(where, found), text) for text, where in places.items() if text not in own)
-    tables = [each._replace(warnings=_joined(_unplaced(kept[id(each)]), names)) for each in found]
-    return tables, _joined([*shared, *general], names)
+    placed: dict[int | None, list[Caution]] = defaultdict(list)
+    for warning, where in places.values():
+        if len(where) == 1 and (has_own_tables or len(found) == 1):
+            placed[min(where)].append(Caution(warning))
+        elif where:
+            placed[None].append(Caution(warning, _place([found[at] for at in where], found)))
+    return placed
 
 
-def _unplaced(messages: Iterable[str]) -> list[Placed]:
-    return [("", message) for message in messages]
-
-
-def _joined(messages: Iterable[Placed], runtimes: Container[str]) -> tuple[str, ...]:
-    """Those that say the same of several runtimes become one."""
-    subjects: dict[Placed, list[str]] = defaultdict(list)
-    for place, message in messages:
-        subject, _, rest = message.partition(" ")
-        if subject in runtimes:
-            subjects[place, f" {rest}"].append(subject)
-        else:
-            subjects.setdefault((place, message), [])
-    return tuple(
-        place + "Each of " * (len(names) > 1) + (listed(names) if names else "") + rest
-        for (place, rest), names in subjects.items()
-    )
-
-
-def _general(result: Result) -> tuple[str, ...]:
-    # The advice to register a runtime is the same for every board but for the core's name.
-    advice = [*dict.fromkeys(w.message for w in result.warnings if w.code == "only_baseline")]
-    return tuple(message for message in general_warnings(result) if message not in advice[1:])
-
-
-def _opening(where: Sequence[Comparison], found: Sequence[Comparison]) -> str:
+def _place(where: Sequence[Comparison], found: Sequence[Comparison]) -> str:
     """Where a warning applies, in the fewest words that are true."""
     if len(where) == len(found):
         return ""
     for word, field in (("On", "board"), ("For", "model")):
         names = dict.fromkeys(getattr(each, field) for each in where)
-        covered = sum(getattr(each, field) in names for each in found)
-        if covered == len(where) and len(names) <= _MOST_PLACES_NAMED:
-            return f"{word} {listed(names)}: "
-    if len(where) <= _MOST_PLACES_NAMED:
-        return f"For {listed(each.title for each in where)}: "
-    return f"For {where[0].title} and {counted(len(where) - 1, 'other')}: "
+        if sum(getattr(each, field) in names for each in found) == len(where):
+            return f"{word} {some(list(names))}: "
+    return f"For {some([each.title for each in where])}: "
+
+
+def cautioned(section: Section, given: Sequence[Caution], is_brief: bool = False) -> Section:
+    def said(codes: Iterable[str]) -> tuple[str, ...]:
+        return _joined(each for each in given if each.warning.code in codes)
+
+    elsewhere = {*_ABOVE_THE_TABLE, *_FOOTNOTES, *(_DETAILS if is_brief else ())}
+    return section._replace(
+        doubts=said(_ABOVE_THE_TABLE),
+        notes=(*section.notes, *(_on_the_builds(given) if is_brief else ())),
+        warnings=said({each.warning.code for each in given} - elsewhere),
+        footnotes=(*section.footnotes, *said(_FOOTNOTES)),
+    )
+
+
+def _joined(given: Iterable[Caution]) -> tuple[str, ...]:
+    """The messages, as one where they say the same of several runtimes."""
+    named = ((x, x.warning.runtime or "") for x in given)
+    named = ((x, name if x.warning.message.startswith(f"{name} ") else "") for x, name in named)
+    subjects = grouped(((x.place, x.warning.message.removeprefix(name)), name) for x, name in named)
+    return tuple(
+        f"{place}{'Each of ' if len(names) > 1 else ''}{listed(names)}{rest}"
+        for (place, rest), names in subjects.items()
+    )
+
+
+def _on_the_builds(given: Sequence[Caution]) -> Iterator[str]:
+    unequal = [each for each in given if each.warning.code == "unequal_builds"]
+    properties = list(dict.fromkeys(each.warning.facts["what"] for each in unequal))
+    if unequal:
+        (warning, place), others = unequal[0], properties[1:]
+        sides = "" if place else f" ({warning.facts['sides']})"
+        rest = f", which usually matters most, and in {listed(others)}" if others else ""
+        yield f"The builds differ in {properties[0]}{sides}{rest}."
+    idle = [w for w, _ in given if w.code == "idle_features" and "core" not in properties]
+    boards = grouped((each.runtime or "a runtime", each.board or "the board") for each in idle)
+    for where, names in grouped((some(own), name) for name, own in boards.items()).items():
+        yield f"A build of {listed(names)} for the core of {where} could be faster."

@@ -1,6 +1,6 @@
 """A diff as sections: the verdict, a line for each case, then the detail of those that changed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
@@ -8,6 +8,7 @@ from microbench.reports.words import change as percent_change
 from microbench.reports.words import sentence
 from microbench.results.changes import CaseDiff, Change
 from microbench.results.diff import Diff
+from microbench.results.grouping import grouped
 from microbench.results.metrics import COSTS, METRICS, Metric, metric_named
 from microbench.support.text import counted
 
@@ -16,10 +17,7 @@ _MOST_PARTS = 8
 
 def diff_sections(diff: Diff) -> Iterator[Section]:
     yield _verdict(diff)
-    boards = defaultdict(list)
-    for case in diff.cases:
-        boards[case.board].append(case)
-    for board, cases in boards.items():
+    for board, cases in grouped((case.board, case) for case in diff.cases).items():
         compared = {change.metric for case in cases for change in case.changes}
         metrics = [each for each in METRICS.values() if each in COSTS or each.key in compared]
         rows = tuple(
@@ -63,7 +61,7 @@ def _brief(change: Change) -> Cell:
         return Cell()
     if not change.significant:
         return Cell("same" if change.old == change.new else "noise")
-    text = percent_change(change.old, change.new) or f"{change.new - change.old:+,}"
+    text = percent_change(change.old, change.new, change.out_of) or f"{change.new - change.old:+,}"
     return Cell(text, tone=_tone(change, change.old, change.new))
 
 
@@ -73,7 +71,7 @@ def _row(label: str, old: int | None, new: int | None, last: Cell, depth: int = 
 
 
 def _growth(change: Change, old: int, new: int) -> Cell:
-    return Cell(f"{new - old:+,}", percent_change(old, new), _tone(change, old, new))
+    return Cell(f"{new - old:+,}", percent_change(old, new, change.out_of), _tone(change, old, new))
 
 
 def _detail(case: CaseDiff) -> Section:

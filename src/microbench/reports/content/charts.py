@@ -1,10 +1,11 @@
 """The geometry of the HTML report's charts. Only `ok` runs are drawn, since a chart ranks."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from microbench.reports.comparison import Comparison
+from microbench.reports.comparison import Comparison, combined
+from microbench.reports.content.cells import text
 from microbench.reports.content.operators import line_up
 from microbench.reports.content.plots import (
     BOTTOM,
@@ -17,11 +18,11 @@ from microbench.reports.content.plots import (
     labelled,
     round_axis,
 )
-from microbench.reports.content.summary import Field, time_of
-from microbench.reports.words import three_digits
-from microbench.results.fairness import has_other_inputs
-from microbench.results.metrics import FLASH, RAM
+from microbench.results.metrics import FLASH, RAM, Metric
+from microbench.results.ranking import side_by_side
+from microbench.results.schema import Run
 
+_MOST_FRONTS = 2
 _MOST_BAR_GROUPS = 16
 _MOST_POINTS = 18
 """Beyond this many, a plot of the front leaves out the cases that are beaten."""
@@ -40,60 +41,51 @@ class Bar(NamedTuple):
 
 
 def time_against_ram(comparison: Comparison, series: Series) -> Plot | None:
-    points = [
-        (run.time.inference, run.memory.ram_total, label)
-        for label, run in comparison.ranked
-        if run.time.inference and run.memory.ram_total
-        if not has_other_inputs(run, comparison.runs)
-    ]
-    if len(points) < 2:
-        return None
-    x = round_axis("RAM, bytes", max(ram for _, ram, _ in points), LEFT, RIGHT)
-    y = round_axis(comparison.unit, max(time for time, _, _ in points), BOTTOM, TOP)
-    marks = []
-    for time, ram, label in points:
-        tooltip = f"{label}: {time:,} {comparison.unit}, {ram:,} bytes"
-        marks.append(Mark(label, series[label], x.place(ram), y.place(time), tooltip))
-    return Plot("Time against RAM", x, y, labelled(marks))
+    runs = comparison.ranking.in_order(comparison.ranking.time)
+    colours = {id(run): series[label] for label, run in comparison.labelled}
+    return _scatter(comparison, RAM, runs, colours) if len(runs) > 1 else None
 
 
-def fronts(fields: Sequence[Field], series: Series) -> Iterator[Plot]:
+def fronts(found: Sequence[Comparison], series: Series) -> Iterator[Plot]:
     """Time against each memory. The cases that nothing beats are filled, and the others hollow."""
-    for field in fields:
-        cases = [case for case in field.contenders if time_of(case.run, field.unit)]
-        is_crowded = len(cases) > _MOST_POINTS
-        cases = [case for case in cases if case.is_unbeaten or not is_crowded]
-        which = "only the unbeaten" if is_crowded else "filled points are unbeaten"
-        if len(cases) > _MOST_LABELS:
-            cases.sort(key=lambda case: time_of(case.run, field.unit) or 0)
-            shown = cases[:: math.ceil(len(cases) / _MOST_LABELS)]
-            cases, which = shown, f"{len(shown)} of the {len(cases):,} unbeaten"
-        for metric in (RAM, FLASH):
-            points = [
-                (size, time_of(x.run, field.unit) or 0, x)
-                for x in cases
-                if (size := metric.read(x.run))
-            ]
-            if len(points) < 2 and not (points and is_crowded):
-                continue
-            x = axis_for(metric.heading(""), [size for size, _, _ in points], LEFT, RIGHT)
-            y = axis_for(field.unit, [time for _, time, _ in points], BOTTOM, TOP)
-            marks = [
-                Mark(
-                    case.name,
-                    series[case.label],
-                    x.place(size),
-                    y.place(time),
-                    f"{case.name}: {three_digits(time)} {field.unit}, {size:,} bytes",
-                    is_hollow=not case.is_unbeaten,
-                )
-                for size, time, case in points
-            ]
-            yield Plot(f"Time against {metric.name}; {which}", x, y, labelled(marks))
+    colours = {id(run): series[label] for each in found for label, run in each.labelled}
+    jobs = [job for job in combined(found).jobs if len(side_by_side(job.ranking.contenders)) > 1]
+    for job in jobs if len(jobs) <= _MOST_FRONTS else ():
+        ranking, which = job.ranking, "; filled points are unbeaten"
+        runs = [run for run in ranking.in_order(ranking.time) if not ranking.exclusion(run)]
+        beaten = set(map(id, runs)) - set(map(id, ranking.unbeaten))
+        if len(runs) > _MOST_POINTS:
+            front = [run for run in runs if id(run) not in beaten]
+            runs = front[:: math.ceil(len(front) / _MOST_LABELS) or 1]
+            which = f"; {len(runs)} of the {len(front):,} unbeaten"
+        plots = (_scatter(job, memory, runs, colours, beaten) for memory in (RAM, FLASH))
+        yield from (plot._replace(title=plot.title + which) for plot in plots if plot)
+
+
+def _scatter(
+    table: Comparison,
+    memory: Metric,
+    runs: Sequence[Run],
+    colours: Mapping[int, int],
+    hollow: Container[int] = (),
+) -> Plot | None:
+    time, unit = table.ranking.time, table.ranking.time.unit_on(table.unit)
+    scale = 1e-6 if time.unit else 1  # a duration is read in nanoseconds
+    points = [(s, t * scale, r) for r in runs if (s := memory.read(r)) and (t := time.read(r))]
+    if not points:
+        return None
+    x = axis_for(memory.heading(unit), [size for size, _, _ in points], LEFT, RIGHT)
+    y = axis_for(unit, [taken for _, taken, _ in points], BOTTOM, TOP)
+    marks = []
+    for size, taken, run in points:
+        name, place = table.label(run), (x.place(size), y.place(taken))
+        tooltip = f"{name}: {text(time, run)} {unit}, {size:,} bytes"
+        marks.append(Mark(name, colours[id(run)], *place, tooltip, is_hollow=id(run) in hollow))
+    return Plot(f"Time against {memory.name}", x, y, labelled(marks))
 
 
 def memory_over_time(comparison: Comparison, series: Series) -> Plot | None:
-    ranked = comparison.ranked
+    ranked = comparison.ok
     lines = line_up([run for _, run in ranked])
     most = max((live or 0 for line in lines for live in line.live_bytes), default=0)
     if most <= 0:
@@ -113,7 +105,7 @@ def memory_over_time(comparison: Comparison, series: Series) -> Plot | None:
 
 
 def operator_bars(comparison: Comparison, series: Series) -> dict[str, list[Bar]]:
-    ranked = comparison.ranked
+    ranked = comparison.ok
     runs = [run for _, run in ranked]
     by_kind = any(len(run.operators) > _MOST_BAR_GROUPS for run in runs)
     groups = {line.label: line.times for line in line_up(runs, by_kind=by_kind)}

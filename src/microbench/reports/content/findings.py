@@ -1,49 +1,45 @@
 """At most three sentences on what stands out in a comparison's `ok` runs."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.operators import line_up
-from microbench.reports.words import listed, ratio, share
-from microbench.results.fairness import has_other_inputs
+from microbench.reports.words import listed, ratio
+from microbench.results.metrics import TIME
 from microbench.results.schema import Run
-from microbench.results.statistics import times_differ
 
 _MOST_FINDINGS = 3
-# Below these a fact is true, but not worth a sentence.
+# Below these a fact is true, but not worth its line.
 _LEAST_GAP = 0.05
 _LEAST_SHARE = 0.2
-_LEAST_ARENA_EXCESS = 0.01
+_LEAST_WAITING = 0.1
+_LEAST_ARENA_EXCESS = 0.05
 _LEAST_FRAGMENTATION = 1024
 
-Ranked = list[tuple[str, Run]]
+Labelled = list[tuple[str, Run]]
 
 
 def findings(comparison: Comparison) -> tuple[str, ...]:
-    by_weight = (_leaks, outgrown_cache, _gap, _soft_float, _arena, _fragmentation, _dispatch)
-    sentences = chain.from_iterable(islice(find(comparison.ranked), 1) for find in by_weight)
-    return tuple(islice(sentences, _MOST_FINDINGS))
+    runs = comparison.ok
+    gap = _gap([] if comparison.profiled else closest_rivals(comparison))  # a profile opens with it
+    others = (find(runs) for find in (_soft_float, _arena, _fragmentation, _dispatch))
+    firsts = (next(sentences, None) for sentences in (outgrown_cache(runs), gap, *others))
+    return tuple(filter(None, firsts))[:_MOST_FINDINGS]
 
 
-def closest_rivals(ranked: Ranked) -> Ranked:
+def closest_rivals(comparison: Comparison) -> Labelled:
     """The two fastest, the faster first. A yardstick counts only if two others are lacking."""
-    runs = [run for _, run in ranked]
-    timed = sorted(
-        (pair for pair in ranked if pair[1].time.inference and not has_other_inputs(pair[1], runs)),
-        key=lambda pair: pair[1].time.inference or 0,
-    )
-    shippable = [pair for pair in timed if not pair[1].runtime.is_yardstick]
-    return (shippable if len(shippable) > 1 else timed)[:2]
+    timed = [run for run in comparison.ranking.in_order(TIME) if run.time.inference]
+    real = [run for run in timed if not run.runtime.is_yardstick]
+    return [(comparison.label(run), run) for run in (real if len(real) > 1 else timed)[:2]]
 
 
-def _gap(ranked: Ranked) -> Iterator[str]:
-    rivals = closest_rivals(ranked)
+def _gap(rivals: Labelled) -> Iterator[str]:
     if len(rivals) < 2:
         return
     (fast_label, fast), (slow_label, slow) = rivals
     least, most = fast.time.inference or 0, slow.time.inference or 0
-    if most - least < _LEAST_GAP * least or not times_differ(fast.time, slow.time):
+    if most - least < _LEAST_GAP * least or not TIME.differs(fast, slow):
         return
     opening = f"{slow_label} takes {ratio(most, least)} the {fast.time.unit} of {fast_label}"
     shares = {cause: excess / (most - least) for cause, excess in _causes(fast, slow)}
@@ -68,31 +64,22 @@ def _causes(fast: Run, slow: Run) -> Iterator[tuple[str, int]]:
         yield "dispatch overhead", slow.time.dispatch - fast.time.dispatch
 
 
-def _leaks(ranked: Ranked) -> Iterator[str]:
-    leaks = [
-        f"{label} leaks {run.memory.leak:,} bytes"
-        for label, run in ranked
-        if (run.memory.leak or 0) > 0
-    ]
-    if leaks:
-        yield f"{listed(leaks)} in each inference."
-
-
-def outgrown_cache(ranked: Ranked) -> Iterator[str]:
-    """The fastest runtime comes first, since waiting is the largest share of its time."""
-    for label, run in sorted(ranked, key=lambda pair: pair[1].time.inference or 0):
+def outgrown_cache(runs: Labelled) -> Iterator[str]:
+    """Say where waiting for weights is a large share of the time, the largest first."""
+    found = []
+    for label, run in runs:
         estimate, size = run.estimate, run.memory.flash_model or 0
         if estimate and estimate.cycles and size > (estimate.weight_cache or size):
-            yield (
-                f"The model's {size:,} bytes outgrow {estimate.chip}'s cache of "
-                f"{estimate.weight_cache:,} bytes; waiting for weights is "
-                f"{share(estimate.weight_cycles or 0, estimate.cycles)} of {label}'s time."
-            )
+            waiting = (estimate.weight_cycles or 0) / estimate.cycles
+            cache = f"{estimate.chip}'s cache of {estimate.weight_cache:,} bytes"
+            cost = f"waiting for weights is {waiting:.0%} of {label}'s time"
+            found.append((waiting, f"The model's {size:,} bytes outgrow {cache}; {cost}."))
+    return (text for waiting, text in sorted(found, reverse=True) if waiting >= _LEAST_WAITING)
 
 
-def _soft_float(ranked: Ranked) -> Iterator[str]:
+def _soft_float(runs: Labelled) -> Iterator[str]:
     shares = []
-    for label, run in ranked:
+    for label, run in runs:
         total = sum(function.self for function in run.functions)
         soft = sum(function.self for function in run.functions if function.group == "soft float")
         if total > 0 and soft / total >= _LEAST_SHARE:
@@ -101,8 +88,8 @@ def _soft_float(ranked: Ranked) -> Iterator[str]:
         yield f"Soft float takes {listed(shares)}."
 
 
-def _arena(ranked: Ranked) -> Iterator[str]:
-    for label, run in ranked:
+def _arena(runs: Labelled) -> Iterator[str]:
+    for label, run in runs:
         used, least = run.memory.arena_used, run.memory.arena_minimum
         if used and least and least - used >= _LEAST_ARENA_EXCESS * used:
             yield (
@@ -111,17 +98,17 @@ def _arena(ranked: Ranked) -> Iterator[str]:
             )
 
 
-def _fragmentation(ranked: Ranked) -> Iterator[str]:
-    for label, run in ranked:
+def _fragmentation(runs: Labelled) -> Iterator[str]:
+    for label, run in runs:
         live, extent = run.memory.heap_live_peak, run.memory.heap_peak
         if live and extent and extent - live >= max(_LEAST_FRAGMENTATION, _LEAST_SHARE * live):
             yield f"{label}'s heap spans {extent:,} bytes, though at most {live:,} are in use."
 
 
-def _dispatch(ranked: Ranked) -> Iterator[str]:
+def _dispatch(runs: Labelled) -> Iterator[str]:
     shares = [
         (run.time.dispatch / run.time.inference, label)
-        for label, run in ranked
+        for label, run in runs
         if run.operators and run.time.dispatch and run.time.inference
     ]
     for part, label in sorted(shares, reverse=True):

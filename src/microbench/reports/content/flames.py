@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from microbench.reports.content.profile import rooted_stacks
+from microbench.reports.content.profile import group_name, rooted_stacks
 from microbench.reports.words import share
 from microbench.results.schema import Run
 
@@ -38,7 +38,7 @@ def flames(run: Run) -> list[Flame]:
         next_child[path[:-1]] += count
         if count >= _LEAST_SHARE * whole:
             name = path[-1]
-            group = "operator" if len(path) == 1 else groups.get(name) or "dispatch"
+            group = "operator" if len(path) == 1 else group_name(groups.get(name) or "dispatch")
             place = round(100 * left / whole, 3), round(100 * count / whole, 3)
             tooltip = f"{name}: {count:,} instructions, {share(count, whole)}"
             boxes.append(Flame(name, group, len(path) - 1, *place, tooltip))

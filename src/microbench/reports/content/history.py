@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
-from microbench.reports.words import change, listed, sentence, share
-from microbench.results.history import FOLLOWED, History, Point, Series, Step
+from microbench.reports.words import change, listed, sentence, share, some
+from microbench.results.grouping import grouped
+from microbench.results.history import History, Point, Series, Step, followed
 from microbench.results.metrics import metric_named
 from microbench.support.text import counted
 
@@ -77,7 +78,7 @@ def _answer(history: History, found: Sequence[Found]) -> tuple[str, ...]:
             sentence(
                 f"{_place(culprit)} regressed: for {series_name(series)}, {_what(series, step)}"
             ),
-            f"So did {_some(others)}, of {count}."
+            f"So did {some(others)}, of {count}."
             if others
             else f"It is the only one of {count} that did.",
         ]
@@ -86,9 +87,9 @@ def _answer(history: History, found: Sequence[Found]) -> tuple[str, ...]:
         sentences = [opening, *_drift(history)]
     mended = [each for each in found if each[1].kind == "broke" and weight(each)[0] == _PASSING]
     if mended:
-        sentences.append(f"Something broke at {_some(_names(mended))}, and was mended later.")
+        sentences.append(f"Something broke at {some(_names(mended))}, and was mended later.")
     if unjudged := [each for each in found if each[1].kind == "not_comparable"]:
-        sentences.append(f"What was measured changed at {_some(_names(unjudged))}.")
+        sentences.append(f"What was measured changed at {some(_names(unjudged))}.")
     return tuple(sentences)
 
 
@@ -96,26 +97,33 @@ def _names(found: Sequence[Found]) -> list[str]:
     return list(dict.fromkeys(series.points[step.at].name for series, step in found))
 
 
-def _some(names: Sequence[str]) -> str:
-    return listed(names if len(names) <= 3 else [*names[:2], counted(len(names) - 2, "other")])
+def size_of(series: Series, step: Step) -> str:
+    whole = series.points[step.at].out_of.get(step.metric or "")
+    return change(step.old or 0, step.new or 0, whole)
+
+
+def _overall_change(series: Series, metric: str) -> str:
+    """The change from the first figure to the last. Shares of two wholes have none in points."""
+    values, wholes = known(series, metric), {x.out_of.get(metric) for x in series.points} - {None}
+    return change(values[0], values[-1], wholes.pop() if len(wholes) == 1 else None)
 
 
 def _drift(history: History) -> Iterator[str]:
     """Many small steps can add up to a regression."""
     drifts = [
-        (metric.worsening(values[0], values[-1]) / values[0], series, metric, values)
+        (metric.worsening(values[0], values[-1]) / values[0], series, metric)
         for series in history.series
-        for metric in FOLLOWED
+        for metric in followed()
         if (values := known(series, metric.key)) and values[0] > 0
         if not any(step.kind == "not_comparable" for step in series.steps)
     ]
     if not drifts:
         return
-    drift, series, metric, values = max(drifts, key=lambda each: each[0])
+    drift, series, metric = max(drifts, key=lambda each: each[0])
     if 100 * drift >= history.threshold > 0:
         yield (
             f"But for {series_name(series)}, {metric.name} drifted by "
-            f"{change(values[0], values[-1])} from the first to the last."
+            f"{_overall_change(series, metric.key)} from the first to the last."
         )
 
 
@@ -124,7 +132,7 @@ def _what(series: Series, step: Step) -> str:
         return f"it {step.reason}"
     metric = metric_named(step.metric)
     text = f"{metric.name} went from {step.old:,} to {step.new:,} {metric.unit_on(series.unit)}"
-    if percent := change(step.old, step.new):
+    if percent := size_of(series, step):
         text += f" ({percent})"
     if step.parts:
         part, whole = step.parts[0], step.new - step.old
@@ -135,15 +143,12 @@ def _what(series: Series, step: Step) -> str:
 
 def _steps(found: Sequence[Found], names_cases: bool) -> Table:
     rows: list[Row] = []
-    cases: dict[str, list[Found]] = {}
-    for series, step in found:
-        cases.setdefault(series_name(series), []).append((series, step))
-    for name, steps in cases.items():
+    for name, steps in grouped((series_name(each[0]), each) for each in found).items():
         rows += [Row.heading(name)] * names_cases
         for series, step in sorted(steps, key=lambda each: each[1].at):
             point, tone = series.points[step.at], _TONES.get(step.kind, "")
             if step.metric:
-                what, size = metric_named(step.metric).name, change(step.old or 0, step.new or 0)
+                what, size = metric_named(step.metric).name, size_of(series, step)
             else:
                 what, size = step.kind.replace("_", " "), ""
             cause = ", ".join(part.name for part in step.parts[:2])
@@ -165,11 +170,12 @@ def _trends(shown: Sequence[Series], has_plots: bool) -> Table:
     rows = []
     for series in shown:
         rows.append(Row.heading(series_name(series)))
-        for metric in FOLLOWED:
+        for metric in followed():
             if values := known(series, metric.key):
                 first, last = values[0], values[-1]
                 tone: Tone = "bad" if metric.worsening(first, last) > 0 else "good"
-                moved = Cell(change(first, last), tone=tone) if first != last else Cell("same")
+                change_text = _overall_change(series, metric.key)
+                moved = Cell(change_text, tone=tone) if first != last else Cell("same")
                 bars = Cell() if has_plots else Cell(_bars(values))
                 cells = (Cell(f"{first:,}"), Cell(f"{last:,}"), moved, bars)
                 rows.append(Row(metric.heading(series.unit), cells, 1))

@@ -1,12 +1,13 @@
 """The operator matrix as sections: totals, faults, gaps in speed, the grid, and its cases."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from microbench.reports.tables import Cell, Row, Section, Table, Tone
 from microbench.reports.words import listed, three_digits
 from microbench.results.fairness import build_differences
+from microbench.results.grouping import grouped
 from microbench.results.matrix import (
     FAULTS,
     Kernel,
@@ -45,7 +46,7 @@ def board_warnings(result: Result, matrix: Matrix) -> tuple[str, ...]:
     """The result warns of unequal builds for each case. Here that is said once for each board."""
     raised = [warning for warning in result.warnings if warning.model is None]
     runs = (matrix.runs_of(column)[0] for column in matrix.labels)
-    rivals = _grouped((run.board.name, run) for run in runs if not run.runtime.is_yardstick)
+    rivals = grouped((run.board.name, run) for run in runs)
     raised += (warning for runs in rivals.values() for warning in build_differences(runs))
     return tuple(dict.fromkeys(warning.message for warning in raised))
 
@@ -102,8 +103,8 @@ def gaps(matrix: Matrix, most: int) -> Section:
         Row(
             str(gap.kernel),
             (
-                Cell(matrix.labels[column_of(gap.slower)], wraps=True),
-                Cell(matrix.labels[column_of(gap.fastest)], wraps=True),
+                Cell(matrix.labels[column_of(gap.slower)], is_words=True),
+                Cell(matrix.labels[column_of(gap.fastest)], is_words=True),
                 Cell(f"{three_digits(gap.ratio)}x"),
             ),
         )
@@ -128,7 +129,7 @@ def _verdicts(kernel: Kernel, runs: Sequence[Run]) -> Cell:
     parts = [f"{count} {verdict}" for verdict, count in counts.most_common()]
     text = next(iter(counts)) if len(counts) == 1 else ", ".join(parts)
     tone: Tone = "bad" if any(map(is_fault, runs)) else "good" if text == "right" else ""
-    return Cell(text, tone=tone, wraps=True, link=anchor(kernel))
+    return Cell(text, tone=tone, is_words=True, link=anchor(kernel))
 
 
 def speeds(matrix: Matrix) -> Section:
@@ -164,7 +165,7 @@ def brief_cases(matrix: Matrix, kernel: Kernel) -> Section:
     variants = list(dict.fromkeys(probe_of(run).variant for runs in row.values() for run in runs))
     notes, refusing = [f"Cases: {', '.join(variants)}."], []
     for column, runs in row.items():
-        for verdict, alike in _grouped((probe_of(run).verdict, run) for run in runs).items():
+        for verdict, alike in grouped((probe_of(run).verdict, run) for run in runs).items():
             is_all = len(alike) == len(variants)
             if verdict == "refused" and is_all:
                 refusing.append(matrix.labels[column])
@@ -182,8 +183,8 @@ def full_cases(matrix: Matrix, kernel: Kernel) -> Section:
     for column, runs in row.items():
         for probe in map(probe_of, runs):
             tone = "good" if probe.verdict == "right" else _tone(probe.verdict)
-            by_variant[probe.variant][column] = Cell(probe.verdict, tone=tone, wraps=True)
-        for reason, alike in _grouped((run.reason, run) for run in runs if run.reason).items():
+            by_variant[probe.variant][column] = Cell(probe.verdict, tone=tone, is_words=True)
+        for reason, alike in grouped((run.reason, run) for run in runs if run.reason).items():
             variants = ", ".join(probe_of(run).variant for run in alike)
             notes.append(f"{matrix.labels[column]}, {variants}: {reason}")
     rows = (
@@ -197,15 +198,8 @@ def full_cases(matrix: Matrix, kernel: Kernel) -> Section:
 def _warnings(matrix: Matrix, kernel: Kernel) -> tuple[str, ...]:
     """What qualifies a verdict, such as rounding that leans one way. Each names its runtime."""
     runs = (run for runs in matrix.cells[kernel].values() for run in runs)
-    said = _grouped((message, run) for run in runs for message in matrix.warnings_of(run))
+    said = grouped((message, run) for run in runs for message in matrix.warnings_of(run))
     return tuple(
         f"In {', '.join(probe_of(run).variant for run in alike)}: {message}"
         for message, alike in said.items()
     )
-
-
-def _grouped(pairs: Iterable[tuple[str, Run]]) -> dict[str, list[Run]]:
-    groups = defaultdict(list)
-    for key, run in pairs:
-        groups[key].append(run)
-    return groups

@@ -1,6 +1,6 @@
 """A diff of two operator matrices as sections: what is newly wrong, newly supported and slower."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from microbench.reports.content.changes import headline
@@ -9,6 +9,7 @@ from microbench.reports.words import change as percent_change
 from microbench.reports.words import sentence
 from microbench.results.changes import CaseDiff, Change
 from microbench.results.diff import Diff
+from microbench.results.grouping import grouped
 from microbench.results.matrix import FAULTS, case_name
 
 _MOST_ROWS = 20
@@ -20,9 +21,7 @@ _KINDS = (
 
 
 def matrix_diff_sections(diff: Diff) -> Iterator[Section]:
-    columns = defaultdict(list)
-    for case in diff.cases:
-        columns[case.runtime, case.board].append(case)
+    columns = grouped(((case.runtime, case.board), case) for case in diff.cases)
     for (runtime, board), cases in columns.items():
         tables = tuple(table for table in (_times(cases, 1), _times(cases, -1)) if table.rows)
         findings = tuple(_findings(cases))
@@ -48,14 +47,10 @@ def _kind(case: CaseDiff) -> str | None:
 
 
 def _findings(cases: Sequence[CaseDiff]) -> Iterator[str]:
-    by_kind = defaultdict(list)
-    for case in cases:
-        by_kind[_kind(case)].append(case)
+    by_kind = grouped((_kind(case), case) for case in cases)
     for kind in (kind for kind in _KINDS if kind in by_kind):
-        variants = defaultdict(list)
-        for case in by_kind[kind]:
-            kernel, _, variant = case_name(case.model).rpartition(".")
-            variants[kernel].append(variant)
+        parts = (case_name(case.model).rpartition(".") for case in by_kind[kind])
+        variants = grouped((kernel, variant) for kernel, _, variant in parts)
         names = [f"{kernel} ({', '.join(each)})" for kernel, each in variants.items()]
         rest = f"; and {len(names) - _MOST_ROWS:,} more" if len(names) > _MOST_ROWS else ""
         first = by_kind[kind][0]

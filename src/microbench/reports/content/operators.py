@@ -1,15 +1,16 @@
 """Operators lined up across runtimes: time, estimated cycles, time per MAC, and live bytes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from microbench.reports.comparison import Comparison
-from microbench.reports.content.ranking import figure, ranked_times, unranked
+from microbench.reports.content.cells import figure, ranked, unranked
 from microbench.reports.tables import Row, Table, filled
 from microbench.reports.words import short_count, three_digits
-from microbench.results.metrics import operator_label
-from microbench.results.schema import OperatorEstimate, OperatorResult, Run
+from microbench.results.metrics import TIME, operator_label
+from microbench.results.schema import OperatorResult, Run
 
 _MAIN_OPERATORS = 4
 _LEAST_SHARE = 0.05
@@ -20,12 +21,19 @@ class Line(NamedTuple):
 
     label: str
     calls: int
-    macs: list[int | None]
-    times: list[int | None]
-    live_bytes: list[int | None]
-    cycles: list[int | None]
-    """Estimated, as are the stalls among them."""
-    stalls: list[int | None]
+    columns: list[list[OperatorResult]]
+
+    def totals(self, read: Callable[[OperatorResult], int | None]) -> list[int | None]:
+        known = ([v for v in map(read, column) if v is not None] for column in self.columns)
+        return [sum(values) if values else None for values in known]
+
+    @property
+    def times(self) -> list[int | None]:
+        return self.totals(attrgetter("time"))
+
+    @property
+    def live_bytes(self) -> list[int | None]:
+        return [_most(each.live_bytes for each in column) for column in self.columns]
 
 
 def line_up(runs: Sequence[Run], *, by_kind: bool = False) -> list[Line]:
@@ -40,15 +48,7 @@ def line_up(runs: Sequence[Run], *, by_kind: bool = False) -> list[Line]:
             groups[key][column].append(operator)
             calls[key][column] += operator.calls if operator.index == row.index else 0
     return [
-        Line(
-            label=key[2] if by_kind else operator_label(*key),
-            calls=max(calls[key].values()),
-            macs=[_total(operator.macs for operator in group) for group in columns],
-            times=[_total(operator.time for operator in group) for group in columns],
-            live_bytes=[_most(operator.live_bytes for operator in group) for group in columns],
-            cycles=[_total(each.cycles for each in _estimates(group)) for group in columns],
-            stalls=[_total(map(_stalls, _estimates(group))) for group in columns],
-        )
+        Line(key[2] if by_kind else operator_label(*key), max(calls[key].values()), columns)
         for key, columns in sorted(groups.items())
     ]
 
@@ -89,17 +89,9 @@ def main_operators(comparison: Comparison) -> Table:
     return table._replace(rows=table.rows[: len(main) + has_dispatch])
 
 
-def _estimates(operators: Iterable[OperatorResult]) -> list[OperatorEstimate]:
-    return [operator.estimate for operator in operators if operator.estimate]
-
-
-def _stalls(estimate: OperatorEstimate) -> int:
-    return estimate.cycles - estimate.parts.get("core", estimate.cycles)
-
-
-def _total(values: Iterable[int | None]) -> int | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
+def _stalls(operator: OperatorResult) -> int | None:
+    estimate = operator.estimate
+    return estimate.cycles - estimate.parts.get("core", estimate.cycles) if estimate else None
 
 
 def _most(values: Iterable[int | None]) -> int | None:
@@ -112,13 +104,13 @@ def _times(comparison: Comparison, lines: list[Line]) -> Table:
     rows = [
         Row(
             line.label,
-            ranked_times(comparison, line.times),
+            ranked(comparison, TIME, line.times),
             aside=f"{line.calls:,}" if repeats else "",
         )
         for line in lines
     ]
     rows.append(
-        Row("dispatch overhead", ranked_times(comparison, [run.time.dispatch for run in runs]))
+        Row("dispatch overhead", ranked(comparison, TIME, [run.time.dispatch for run in runs]))
     )
     title = f"{comparison.unit.capitalize()} by operator"
     return Table(title, comparison.labels, filled(rows), "calls" if repeats else "")
@@ -127,11 +119,11 @@ def _times(comparison: Comparison, lines: list[Line]) -> Table:
 def _estimated(comparison: Comparison, lines: list[Line]) -> Table:
     rows = []
     for line in lines:
+        totals = line.totals(lambda each: each.estimate.cycles if each.estimate else None)
+        figures = zip(unranked(comparison.runs, totals), totals, line.totals(_stalls), strict=True)
         cells = (
             cell._replace(note=f"{stalls / cycles:.0%}") if cycles and stalls is not None else cell
-            for cell, cycles, stalls in zip(
-                unranked(comparison.runs, line.cycles), line.cycles, line.stalls, strict=True
-            )
+            for cell, cycles, stalls in figures
         )
         rows.append(Row(line.label, tuple(cells)))
     return Table("Estimated cycles, and % stalled", comparison.labels, filled(rows))
@@ -140,11 +132,12 @@ def _estimated(comparison: Comparison, lines: list[Line]) -> Table:
 def _per_mac(comparison: Comparison, lines: list[Line]) -> Table:
     rows = []
     for line in lines:
+        counts = line.totals(attrgetter("macs"))
         cells = (
             figure(run, three_digits(time / macs) if macs and time is not None else None)
-            for run, time, macs in zip(comparison.runs, line.times, line.macs, strict=True)
+            for run, time, macs in zip(comparison.runs, line.times, counts, strict=True)
         )
-        rows.append(Row(line.label, tuple(cells), aside=short_count(_most(line.macs) or 0)))
+        rows.append(Row(line.label, tuple(cells), aside=short_count(_most(counts) or 0)))
     return Table(f"{comparison.unit.capitalize()}/MAC", comparison.labels, filled(rows), "MACs")
 
 

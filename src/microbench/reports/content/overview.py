@@ -1,72 +1,82 @@
-"""The main table: what ran, and its time, RAM and flash."""
+"""The main table, with a column for each runtime: what ran, and each metric with its parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from operator import attrgetter
 
 from microbench.reports.comparison import Comparison
-from microbench.reports.content.accuracy import accuracy_notes, accuracy_rows
-from microbench.reports.content.estimates import (
-    TOO_CLOSE,
-    estimate_rows,
-    evidence_notes,
-    has_slower_input,
-)
-from microbench.reports.content.ranking import (
-    UNVERIFIED_MARK,
-    figure,
-    ranked,
-    ranked_metric,
-    ranked_times,
-    unranked,
-)
+from microbench.reports.content.cells import figure, ranked, text, unranked
+from microbench.reports.content.estimates import estimate_range
+from microbench.reports.content.limits import bound, is_floor, used, verdict
 from microbench.reports.tables import Cell, Row, Table, Tone, filled, words
-from microbench.reports.words import sentence
-from microbench.results.metrics import DURATION, FLASH, RAM, TIME, metric_named
+from microbench.results.durations import SLOWEST_COUNT, has_deadline, in_milliseconds
+from microbench.results.metrics import COSTS, FLASH, RAM, TIME, Metric, metric_named
 from microbench.results.schema import Limit, Run
-from microbench.support.quantities import duration_text
 from microbench.support.text import counted
 
-Runs = Sequence[Run]
+_NOTABLY_SLOWER = 1.005
+"""A few saturations or roundings make almost any two inputs differ by less."""
+
+# The rows under a metric: each one's label, its field of Run, and its depth.
+_DETAILS = {
+    "ram": (
+        ("smallest arena", "memory.arena_minimum", 1),
+        ("reported use", "memory.arena_used", 2),
+        ("activations", "memory.arena_activations", 2),
+        ("heap extent", "memory.heap_peak", 1),
+        ("mallocs/inference", "memory.allocations", 2),
+        ("leak/inference", "memory.leak", 2),
+        ("stack", "memory.stack_peak", 1),
+        ("static", "memory.static_ram", 1),
+    ),
+    "flash": (("model", "memory.flash_model", 1),),
+    "accuracy": (
+        ("samples", "accuracy.samples", 1),
+        ("right", "accuracy.correct", 1),
+        ("reference right", "accuracy.reference_correct", 1),
+        ("agree with it", "accuracy.agree", 1),
+    ),
+    "error": (
+        ("samples", "accuracy.samples", 1),
+        ("worst error", "accuracy.worst_error", 1),
+        ("reference's mean", "accuracy.reference_mean_error", 1),
+        ("reference's worst", "accuracy.reference_worst_error", 1),
+    ),
+}
+_ONLY_ABOVE_ZERO = ("memory.allocations", "memory.leak", "time.outliers")
 
 
 def overview(comparison: Comparison, *, brief: bool = False, memory: bool = True) -> Table:
-    """`brief` keeps the totals and leaves out their parts."""
+    """`brief` keeps the totals, and of their parts only those that tell how a score came about."""
     runs = comparison.runs
-    rows = [*_identity(runs, brief), *accuracy_rows(comparison), *_time(comparison, brief)]
-    if memory:
-        rows += [*_ram(comparison, brief), *_flash(comparison, brief)]
-    return Table("", comparison.labels, filled([*rows, *_limits(runs)]))
+    rows = [Row("Version", tuple(words(r.runtime.version or r.runtime.commit) for r in runs))]
+    rows += [] if brief else [Row("Build", tuple(words(_build(run)) for run in runs))]
+    rows += [
+        Row("Status", tuple(map(verdict, runs))),
+        Row("checked", tuple(map(_checked, runs)), 1),
+    ]
+    rows += _time(comparison, brief)
+    for metric in comparison.ranking.metrics[1:]:
+        if memory or metric not in (RAM, FLASH):
+            title = metric.heading(comparison.unit) if metric.has_ratios else metric.title
+            rows.append(Row(title, ranked(comparison, metric)))
+            if not (brief and metric in COSTS):
+                rows += [_detail(comparison, *each) for each in _DETAILS.get(metric.key, ())]
+                rows += _flash_parts(comparison) if metric is FLASH else ()
+    return Table("", comparison.labels, filled([*rows, *_limits(comparison, brief)]))
 
 
-def overview_notes(comparison: Comparison) -> Iterator[str]:
-    for label, run in comparison.labelled:
-        if run.status != "ok":
-            mark = f" (figures marked {UNVERIFIED_MARK})" if run.status == "unverified" else ""
-            reason = f": {run.reason}" if run.reason else ""
-            yield sentence(f"{label}, {run.status}{mark}{reason}")
-    yield from accuracy_notes(comparison)
-    yield from evidence_notes(comparison.runs)
+def _detail(comparison: Comparison, label: str, path: str, depth: int = 1) -> Row:
+    part, _, field = path.partition(".")
+    values = [getattr(getattr(run, part), field, None) for run in comparison.runs]
+    if path in _ONLY_ABOVE_ZERO and not any(values):
+        return Row(label, ())
+    texts = (v if v is None else f"{v:.4g}" if isinstance(v, float) else f"{v:,}" for v in values)
+    return Row(label, tuple(map(figure, comparison.runs, texts)), depth)
 
 
-def _values(runs: Runs, path: str) -> list[int | None]:
-    return list(map(attrgetter(path), runs))
-
-
-def _part(label: str, runs: Runs, path: str, depth: int = 1) -> Row:
-    return Row(label, unranked(runs, _values(runs, path)), depth)
-
-
-def _identity(runs: Runs, brief: bool) -> Iterator[Row]:
-    yield Row("Version", tuple(words(run.runtime.version or run.runtime.commit) for run in runs))
-    if not brief:
-        yield Row("Build", tuple(words(_build(run)) for run in runs))
-    yield Row("Status", tuple(words(run.status, _status_tone(run)) for run in runs))
-    yield Row("checked", tuple(words(_checked(run)) for run in runs), 1)
-
-
-def _checked(run: Run) -> str | None:
+def _checked(run: Run) -> Cell:
     count = run.check.operators_checked
-    return None if count is None else counted(count, "operator") if count else "outputs only"
+    return words(None if count is None else counted(count, "operator") if count else "outputs only")
 
 
 def _build(run: Run) -> str:
@@ -74,78 +84,77 @@ def _build(run: Run) -> str:
     return ", ".join(filter(None, [build.kernels, "asserts" if build.asserts else None]))
 
 
-def _status_tone(run: Run) -> Tone:
-    return "" if run.status in ("ok", "unverified") else "bad"
-
-
 def _time(comparison: Comparison, brief: bool) -> Iterator[Row]:
-    runs, unit = comparison.runs, comparison.unit
-    yield Row(f"Time, {unit}", ranked_metric(comparison, TIME))
-    yield Row("microseconds", tuple(figure(run, _microseconds(run)) for run in runs), 1)
-    if any(map(has_slower_input, runs)):
-        yield _part("slowest input", runs, "time.worst")
-    if unit == "cycles":
-        yield _part("spread", runs, "time.spread")
+    runs = comparison.runs
+
+    def row(label: str, form: Metric, depth: int = 0) -> Row:
+        """Only the form of time that decides the headline is ranked."""
+        plain = tuple(figure(run, text(form, run)) for run in runs)
+        return Row(
+            label, ranked(comparison, form) if form is comparison.ranking.time else plain, depth
+        )
+
+    has_slowest = any(
+        has_deadline(run) or (run.time.worst or 0) > _NOTABLY_SLOWER * (run.time.inference or 0)
+        for run in runs
+    ) or comparison.ranking.time in (SLOWEST_COUNT, in_milliseconds(True, True))
+    yield row(f"Time, {comparison.unit}", TIME)
+    if comparison.unit == "cycles":
+        measured = [run.time.microseconds for run in runs]
+        texts = (None if each is None else f"{each:,.1f}" for each in measured)
+        yield Row("microseconds", tuple(map(figure, runs, texts)), 1)
+        yield _detail(comparison, "spread", "time.spread")
+    if has_slowest:
+        yield row("slowest input", SLOWEST_COUNT, 1)
     if not brief:
-        if any(run.time.outliers for run in runs):
-            yield _part("outliers", runs, "time.outliers")
-        yield Row("Set-up, once", ranked_times(comparison, _values(runs, "time.init")))
-    yield from estimate_rows(runs)
+        yield _detail(comparison, "outliers", "time.outliers")
+        yield Row("Set-up, once", ranked(comparison, TIME, (run.time.init for run in runs)))
+    if clocks := dict.fromkeys(run.estimate.clock_hz for run in runs if run.estimate):
+        at = " or ".join(f"{clock / 1e6:g}" for clock in clocks)
+        yield row(f"Estimate, ms at {at} MHz", in_milliseconds(True, False))
+        yield Row("range", tuple(words(estimate_range(run)) for run in runs), 1)
+        if has_slowest:
+            yield row("slowest input", in_milliseconds(True, True), 1)
+        if not brief:
+            yield _detail(comparison, "cycles", "estimate.cycles")
+            yield from _parts(comparison, [r.estimate.parts if r.estimate else {} for r in runs])
 
 
-def _microseconds(run: Run) -> str | None:
-    if run.time.unit != "cycles" or run.time.microseconds is None:
-        return None
-    return f"{run.time.microseconds:,.1f}"
+def _flash_parts(comparison: Comparison) -> Iterator[Row]:
+    memories = list(map(attrgetter("memory"), comparison.runs))
+    yield Row("runtime", ranked(comparison, FLASH, (each.flash_runtime for each in memories)), 1)
+    yield from _parts(comparison, [each.flash_parts for each in memories])
 
 
-def _ram(comparison: Comparison, brief: bool) -> Iterator[Row]:
-    runs = comparison.runs
-    yield Row("RAM, bytes", ranked_metric(comparison, RAM))
-    if brief:
-        return
-    yield _part("smallest arena", runs, "memory.arena_minimum")
-    yield _part("reported use", runs, "memory.arena_used", 2)
-    yield _part("activations", runs, "memory.arena_activations", 2)
-    yield _part("heap extent", runs, "memory.heap_peak")
-    if any(run.memory.allocations for run in runs):
-        yield _part("mallocs/inference", runs, "memory.allocations", 2)
-    if any(run.memory.leak for run in runs):
-        yield _part("leak/inference", runs, "memory.leak", 2)
-    yield _part("stack", runs, "memory.stack_peak")
-    yield _part("static", runs, "memory.static_ram")
+def _parts(comparison: Comparison, columns: list[dict[str, int]]) -> Iterator[Row]:
+    for name in dict.fromkeys(name for parts in columns for name, size in parts.items() if size):
+        yield Row(name, unranked(comparison.runs, (parts.get(name) for parts in columns)), 2)
 
 
-def _flash(comparison: Comparison, brief: bool) -> Iterator[Row]:
-    runs = comparison.runs
-    yield Row("Flash, bytes", ranked_metric(comparison, FLASH))
-    if brief:
-        return
-    yield _part("model", runs, "memory.flash_model")
-    yield Row("runtime", ranked(comparison, _values(runs, "memory.flash_runtime"), FLASH), 1)
-    for part in dict.fromkeys(part for run in runs for part in run.memory.flash_parts):
-        sizes = [run.memory.flash_parts.get(part) for run in runs]
-        if any(sizes):
-            yield Row(part, unranked(runs, sizes), 2)
+def _limits(comparison: Comparison, brief: bool) -> Iterator[Row]:
+    held = [{(each.metric, each.limit): each for each in run.limits} for run in comparison.runs]
+    examples = {
+        key: (own[key], r) for own, r in zip(held, comparison.runs, strict=True) for key in own
+    }
+    for key, (limit, run) in examples.items():
+        limits, side = [own.get(key) for own in held], "floor" if is_floor(limit) else "limit"
+        label = f"{metric_named(limit.metric).title} {side} {bound(limit, run)}"
+        yield Row(
+            label.removesuffix(f" {comparison.unit}").removesuffix(" bytes"),
+            tuple(map(_used, limits)),
+        )
+        if not brief:
+            unit = metric_named(limit.metric).unit_on(comparison.unit)
+            spare = (each.headroom if each else None for each in limits)
+            yield Row(f"{unit} to spare", unranked(comparison.runs, spare), 1)
 
 
-def _limits(runs: Runs) -> Iterator[Row]:
-    limits = [{(each.metric, each.limit): each for each in run.limits} for run in runs]
-    for key in dict.fromkeys(key for its_limits in limits for key in its_limits):
-        metric, limit = key
-        cells = (_headroom(run, held.get(key)) for run, held in zip(runs, limits, strict=True))
-        side = "floor" if metric_named(metric).more_is_better else "limit"
-        yield Row(f"{metric_named(metric).title} {side} {_amount(metric, limit)}", tuple(cells))
-
-
-def _amount(metric: str, value: int) -> str:
-    return duration_text(value) if metric == DURATION.key else f"{value:,}"
-
-
-def _headroom(run: Run, limit: Limit | None) -> Cell:
+def _used(limit: Limit | None) -> Cell:
     if limit is None:
         return Cell()
-    if limit.too_close:
-        return words(TOO_CLOSE)
-    text = figure(run, _amount(limit.metric, abs(limit.headroom))).text
-    return Cell(text, "short", "bad") if limit.headroom < 0 else Cell(text, "spare")
+    tone: Tone = "bad" if limit.headroom < 0 else ""
+    return (
+        words("missed" if tone else "met", tone)
+        if is_floor(limit)
+        else Cell(used(limit), "used", tone)
+    )

@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from microbench.reports.comparison import Comparison
+from microbench.reports.content.cells import figure
 from microbench.reports.content.findings import closest_rivals
-from microbench.reports.content.ranking import figure
 from microbench.reports.tables import Cell, Row, Table, words
-from microbench.reports.words import share
+from microbench.reports.words import listed, share
 from microbench.results.metrics import operator_label
 from microbench.results.schema import Run, Stack
 from microbench.support.text import counted
 
 BETWEEN_OPERATORS = "between operators"
+_GROUPS_IN_A_GAP = 3
+_LEAST_SHARE_OF_GAP = 0.05
 _MOST_FUNCTIONS = 15
 _MOST_OPERATORS = 12
 _FUNCTIONS_PER_OPERATOR = 3
@@ -33,10 +35,46 @@ def rooted_stacks(run: Run) -> Iterator[tuple[str, Stack]]:
             yield labels.get(stack.operator, operator_label(*stack.operator, "operator")), stack
 
 
+def group_name(group: str | None) -> str:
+    """A group of functions as a report names it.
+
+    JSON calls a runtime's own code "dispatch", though much of it runs inside operators. A report
+    keeps that word for the time between them.
+    """
+    return {"dispatch": "runtime core", "kernel": "kernels"}.get(group or "", group or "other")
+
+
+def _by_group(run: Run) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for function in run.functions:
+        counts[group_name(function.group)] += function.self
+    return counts
+
+
+def _profiled_rivals(comparison: Comparison) -> list[tuple[str, Run]]:
+    rivals = closest_rivals(comparison)
+    return rivals if len(rivals) == 2 and all(run.stacks for _, run in rivals) else []
+
+
+def gap_by_group(comparison: Comparison) -> Iterator[str]:
+    """Name the groups of functions that explain the gap between the two fastest."""
+    if not (rivals := _profiled_rivals(comparison)):
+        return
+    (fast, before), (slow, gaps) = ((label, _by_group(run)) for label, run in rivals)
+    gaps.subtract(before)
+    largest = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:_GROUPS_IN_A_GAP]
+    causes = [
+        f"{abs(gap):,} {'more' if gap > 0 else 'fewer'} in {group}"
+        for group, gap in largest
+        if abs(gap) > _LEAST_SHARE_OF_GAP * gaps.total() > 0
+    ]
+    if causes:
+        yield f"{slow} takes {gaps.total():,} more instructions than {fast}: {listed(causes)}."
+
+
 def profile_tables(comparison: Comparison) -> list[Table]:
     tables = [_groups(comparison)]
-    rivals = closest_rivals([(label, run) for label, run in comparison.ranked if run.stacks])
-    if len(rivals) == 2:
+    if rivals := _profiled_rivals(comparison):
         tables.append(_difference(*rivals))
     for label, run in comparison.labelled:
         tables += [_functions(label, run), _within_operators(label, run)]
@@ -48,11 +86,7 @@ def _counted(run: Run, count: int, total: int) -> Cell:
 
 
 def _groups(comparison: Comparison) -> Table:
-    columns: list[Counter[str]] = [Counter() for _ in comparison.runs]
-    for counts, run in zip(columns, comparison.runs, strict=True):
-        for function in run.functions:
-            counts[function.group or "other"] += function.self
-    rows = []
+    columns, rows = list(map(_by_group, comparison.runs)), []
     for group, _ in sum(columns, Counter[str]()).most_common():
         cells = (
             _counted(run, counts[group], counts.total()) if counts else Cell()
@@ -66,7 +100,7 @@ def _functions(label: str, run: Run) -> Table:
     functions = sorted(run.functions, key=lambda function: -function.self)
     total = sum(function.self for function in functions)
     rows = [
-        Row(function.name, (words(function.group), _counted(run, function.self, total)))
+        Row(function.name, (words(group_name(function.group)), _counted(run, function.self, total)))
         for function in functions[:_MOST_FUNCTIONS]
     ]
     if rest := functions[_MOST_FUNCTIONS:]:

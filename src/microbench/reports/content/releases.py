@@ -1,14 +1,13 @@
 """How the figures of one runtime change from release to release."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from microbench.reports.comparison import Comparison
-from microbench.reports.content.means import by_board
+from microbench.reports.comparison import Comparison, by_board
 from microbench.reports.tables import Cell, Row, Section, Table, filled
 from microbench.reports.words import change
-from microbench.results.fairness import has_other_inputs
+from microbench.results.grouping import grouped
 from microbench.results.metrics import METRICS, Metric
+from microbench.results.ranking import Ranking
 from microbench.results.schema import Run
 
 _NOTE = "Each change is from the previous column that is ok."
@@ -17,7 +16,7 @@ _NOTE = "Each change is from the previous column that is ok."
 def release_sections(comparisons: Sequence[Comparison]) -> Iterator[Section]:
     for models in by_board(comparisons):
         for family, labels in _families(models):
-            columns = {model.model: list(map(dict(model.ranked).get, labels)) for model in models}
+            columns = {model.model: list(map(dict(model.ok).get, labels)) for model in models}
             tables = []
             for metric in METRICS.values():
                 rows = filled(
@@ -34,9 +33,7 @@ def _families(models: list[Comparison]) -> Iterator[tuple[str, tuple[str, ...]]]
     """The columns that hold one runtime, with one kind of kernels, at several versions."""
     runtimes = {label: run.runtime for model in models for label, run in model.labelled}
     adapters = sorted({runtime.adapter for runtime in runtimes.values()})
-    families = defaultdict(list)
-    for label, runtime in runtimes.items():
-        families[runtime.family(adapters), runtime.build.kernels].append(label)
+    families = grouped(((x.family(adapters), x.build.kernels), at) for at, x in runtimes.items())
     for (family, _), labels in families.items():
         if len({runtimes[label].version for label in labels}) > 1:
             yield family, tuple(labels)
@@ -44,12 +41,13 @@ def _families(models: list[Comparison]) -> Iterator[tuple[str, tuple[str, ...]]]
 
 def _cells(metric: Metric, runs: list[Run | None]) -> Iterator[Cell]:
     previous: tuple[Run, int] | None = None
+    sound = list(map(id, Ranking(tuple(filter(None, runs))).in_order(metric)))
     for run in runs:
         value = metric.read(run) if run else None
         if run is None or value is None:
             yield Cell()
             continue
-        if metric.depends_on_inputs and has_other_inputs(run, [each for each in runs if each]):
+        if id(run) not in sound:
             yield Cell(f"{value:,}", "other inputs")
             continue
         earlier, before = previous or (run, value)
@@ -58,7 +56,7 @@ def _cells(metric: Metric, runs: list[Run | None]) -> Iterator[Cell]:
         else:
             yield Cell(
                 f"{value:,}",
-                change(before, value),
+                change(before, value, metric.out_of(run)),
                 "bad" if metric.worsening(before, value) > 0 else "good",
             )
         previous = run, value

@@ -1,6 +1,6 @@
 """A plot of each metric over a history, with its steps named."""
 
-from microbench.reports.content.history import LEAST_TREND_SPAN, known
+from microbench.reports.content.history import LEAST_TREND_SPAN, known, size_of
 from microbench.reports.content.plots import (
     BOTTOM,
     LEFT,
@@ -12,8 +12,7 @@ from microbench.reports.content.plots import (
     labelled,
     round_axis,
 )
-from microbench.reports.words import change
-from microbench.results.history import FOLLOWED, Series
+from microbench.results.history import Series, followed
 from microbench.results.metrics import Metric
 
 _MOST_STEPS = 8
@@ -23,7 +22,7 @@ _WORSE, _BETTER = 5, 3
 
 
 def trend_plots(series: Series) -> list[Plot]:
-    return [_plot(series, metric) for metric in FOLLOWED if known(series, metric.key)]
+    return [_plot(series, metric) for metric in followed() if known(series, metric.key)]
 
 
 def _plot(series: Series, metric: Metric) -> Plot:
@@ -58,7 +57,7 @@ def _plot(series: Series, metric: Metric) -> Plot:
     )
     marks = []
     for step in sorted(steps[:_MOST_STEPS], key=lambda step: step.at):
-        name = f"{points[step.at].name} {change(step.old or 0, step.new or 0)}"
+        name = f"{points[step.at].name} {size_of(series, step)}"
         colour = _WORSE if step.kind == "worse" else _BETTER
         tooltip = f"{name}: {step.old:,} to {step.new:,}"
         marks.append(Mark(name, colour, x.place(step.at), y.place(step.new or 0), tooltip))

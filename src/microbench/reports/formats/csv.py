@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
-from microbench.reports.comparison import comparisons, general_warnings
+from microbench.reports.comparison import comparisons
+from microbench.results.metrics import COSTS, metrics_of
 from microbench.results.schema import Estimate, OperatorEstimate, Result, Run
 from microbench.support.text import printable
 
@@ -27,10 +28,9 @@ _OPERATOR = ("subgraph", "index", "op", "calls", "time", "live_bytes", "macs")
 
 
 def render(result: Result) -> str:
-    general = general_warnings(result)
     runs, details = [], []
     for comparison in comparisons(result):
-        warnings = " ".join((*comparison.warnings, *general))
+        warnings = " ".join(comparison.messages)
         for label, run in comparison.labelled:
             identity = {
                 "model": run.model.name,
@@ -73,6 +73,7 @@ def _run(run: Run) -> Record:
         **{f"{limit.metric}_headroom": limit.headroom for limit in run.limits},
         **_estimate(run.estimate),
         "worst": run.time.worst,
+        **{x.field_name(run.time.unit): x.read(run) for x in metrics_of([run]) if x not in COSTS},
     }
 
 

@@ -9,13 +9,13 @@ from microbench.reports.comparison import Comparison, comparisons
 from microbench.reports.content import charts
 from microbench.reports.content.accuracy import accuracy_tables
 from microbench.reports.content.builds import provenance_tables
-from microbench.reports.content.cautions import said_once
+from microbench.reports.content.cautions import Caution, cautioned, cautions
 from microbench.reports.content.flames import flames
 from microbench.reports.content.means import mean_sections
 from microbench.reports.content.overview import overview
 from microbench.reports.content.releases import release_sections
-from microbench.reports.content.sections import brief_section, full_section, opening_section
-from microbench.reports.content.summary import fields
+from microbench.reports.content.sections import brief_section, full_section
+from microbench.reports.content.summary import summary_section
 from microbench.reports.words import listed
 from microbench.results.schema import Result
 from microbench.support.text import counted, printable
@@ -26,7 +26,8 @@ _MOST_ROWS_IN_VIEW = 30
 
 
 def render(result: Result, view: View) -> str:
-    found, warnings = said_once(result, comparisons(result, view.against), has_own_tables=True)
+    found = comparisons(result, view.against)
+    placed = cautions(found, has_own_tables=True) if found else {}
     labels = dict.fromkeys(label for comparison in found for label in comparison.labels)
     series = {label: number % _COLOURS for number, label in enumerate(labels)}
     is_several = len(found) > 1
@@ -39,12 +40,12 @@ def render(result: Result, view: View) -> str:
         version=result.microbench,
         details=view.details,
         series=series,
-        warnings=warnings,
-        opening=opening_section(found, has_own_tables=False) if is_several else None,
+        warnings=[] if found else [warning.message for warning in result.warnings],
+        opening=cautioned(summary_section(found), placed[None]) if is_several else None,
         is_long=len(result.runs) > _MOST_ROWS_IN_VIEW,
-        fronts=list(charts.fronts(fields(found), series)) if is_several else [],
+        fronts=list(charts.fronts(found, series)) if is_several else [],
         across=[*mean_sections(found), *release_sections(found)],
-        cards=[_card(comparison, series) for comparison in found],
+        cards=[_card(each, placed[at], series) for at, each in enumerate(found)],
         provenance=provenance_tables(found),
     )
 
@@ -76,11 +77,11 @@ def _title(found: Sequence[Comparison]) -> str:
     return f"{named(models, 'model')} on {named(boards, 'board')}"
 
 
-def _card(comparison: Comparison, series: charts.Series) -> dict[str, object]:
+def _card(comparison: Comparison, given: list[Caution], series: charts.Series) -> dict[str, object]:
     plots = (charts.time_against_ram, charts.memory_over_time)
     return {
         "comparison": comparison,
-        "brief": brief_section(comparison),
+        "brief": cautioned(brief_section(comparison), given),
         "tables": [overview(comparison), *full_section(comparison).tables[1:]],
         "accuracy": list(accuracy_tables(comparison)),
         "plots": [plot for draw in plots if (plot := draw(comparison, series))],

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from microbench.reports.comparison import comparisons, general_warnings
+from microbench.reports.comparison import comparisons
 from microbench.results.diff import Diff
 from microbench.results.matrix import is_fault
 from microbench.results.metrics import DURATION, METRICS, metric_named
@@ -14,13 +14,12 @@ _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skip
 
 def render(result: Result) -> str:
     root = Element("testsuites", name="microbench")
-    general = general_warnings(result)
     for comparison in comparisons(result):
         title = printable(comparison.title)
         suite = SubElement(root, "testsuite", name=title)
         for label, run in comparison.labelled:
             _describe(run, SubElement(suite, "testcase", classname=title, name=printable(label)))
-        if warnings := (*comparison.warnings, *general):
+        if warnings := comparison.messages:
             SubElement(suite, "system-err").text = "\n".join(map(printable, warnings))
     return _document(root)
 
@@ -64,8 +63,9 @@ def _describe(run: Run, case: Element) -> None:
     SubElement(properties, "property", name="status", value=run.status)
     for metric in METRICS.values():
         if (value := metric.read(run)) is not None:
-            name = f"{metric.key}_{metric.unit_on(run.time.unit)}".replace(" ", "_")
-            SubElement(properties, "property", name=name, value=str(value))
+            SubElement(
+                properties, "property", name=metric.field_name(run.time.unit), value=str(value)
+            )
 
     problems = [] if run.status == "ok" else [": ".join(filter(None, [run.status, run.reason]))]
     for limit in (each for each in run.limits if each.headroom < 0):

@@ -20,7 +20,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def render(result: Result, view: View) -> str:
-    sections = [*map(_without_builds, page(result, view, with_means=True))]
+    sections = [*map(_without_builds, page(result, view))]
     builds = builds_table(pair for each in comparisons(result) for pair in each.labelled)
     if builds.columns:
         sections.append(Section("Builds", (builds,)))
@@ -52,10 +52,13 @@ def _blocks(section: Section) -> Iterator[str]:
         yield f"### {_escape(section.title)}"
     if section.answer:
         yield _escape(" ".join(section.answer))
+    yield from (f"> **Warning:** {_escape(text)}" for text in section.doubts)
     yield from map(_table, section.tables)
     if sentences := (*section.notes, *section.findings):
         yield "\n".join(f"- {_escape(text)}" for text in sentences)
     yield from (f"> **Warning:** {_escape(text)}" for text in section.warnings)
+    if section.footnotes:
+        yield _escape(" ".join(section.footnotes))
 
 
 def _table(table: Table) -> str:

@@ -4,22 +4,30 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from microbench.reports import View
-from microbench.reports.content.sections import page
-from microbench.reports.layout import draw, paint
+from microbench.reports.comparison import comparisons
+from microbench.reports.content.sections import first_screens, is_brief, page
+from microbench.reports.layout import draw, fits, paint
 from microbench.reports.tables import Section
 from microbench.results.schema import Result
 from microbench.support.text import printable
 
 _MOST_OPERATORS = 40
 _LEAST_WIDTH = 40
+_SCREEN_HEIGHT = 32
 
 
 def render(result: Result, view: View, *, width: int = 80, color: bool = False) -> str:
-    sections = page(result, view, most_operators=_MOST_OPERATORS)
-    if not view.details and any(run.has_figures and not run.functions for run in result.runs):
-        first = sections[0]
-        sections[0] = first._replace(notes=(*first.notes, "--details shows every figure."))
-    return render_sections(sections, width, color)
+    if not (result.runs and is_brief(result, view)):
+        return render_sections(page(result, view, _MOST_OPERATORS), width, color)
+    found, texts = comparisons(result, view.against), []
+    for form in first_screens(found):
+        # Only a table with columns to spare can adapt to the width.
+        if form.tables[0].spare or fits(form.tables, width):
+            hinted = form._replace(footnotes=(*form.footnotes, "--details shows more."))
+            texts.append(render_sections([hinted], width, color))
+            if texts[-1].count("\n") <= _SCREEN_HEIGHT:
+                return texts[-1]
+    return texts[-1]
 
 
 def render_sections(sections: Iterable[Section], width: int, color: bool) -> str:
@@ -32,23 +40,17 @@ def render_sections(sections: Iterable[Section], width: int, color: bool) -> str
 
 
 def _lines(section: Section, width: int, color: bool, is_first: bool) -> Iterator[str]:
-    def wrap(text: str, opening: str = "") -> list[str]:
-        return textwrap.wrap(
-            opening + printable(text), width, subsequent_indent="  ", break_on_hyphens=False
-        )
+    def wrap(*texts: str, opening: str = "", style: str = "", indent: str = "  ") -> list[str]:
+        wrapper = textwrap.TextWrapper(width, opening, indent, break_on_hyphens=False)
+        return [paint(line, style, color) for x in texts for line in wrapper.wrap(printable(x))]
 
-    title = [paint(line, "heading", color) for line in wrap(section.title)]
-    answer = textwrap.wrap(printable(" ".join(section.answer)), width, break_on_hyphens=False)
+    title, table = wrap(section.title, style="heading"), [*draw(section.tables, width, color)]
+    answer = wrap(" ".join(section.answer), indent="")
+    answer += wrap(*section.doubts, opening="Warning: ", style="warning")
+    sentences = wrap(*section.notes) + wrap(*section.findings, opening="* ")
+    sentences += wrap(*section.warnings, opening="Warning: ", style="warning")
+    sentences += wrap(" ".join(section.footnotes), style="faint", indent="")
     # The report opens with its answer. Further down, a reader needs the title first.
-    upper, lower = (answer, title) if is_first else (title, answer)
-    yield from [*upper, *[""] * bool(upper and lower), *lower]
-    yield from draw(section.tables, width, color)
-    for sentences, opening, style in (
-        (section.notes, "", ""),
-        (section.findings, "* ", ""),
-        (section.warnings, "Warning: ", "warning"),
-    ):
-        if sentences:
-            yield ""
-        for text in sentences:
-            yield from (paint(line, style, color) for line in wrap(text, opening))
+    blocks = [answer, title + table[1:]] if is_first or not answer else [title + answer, table[1:]]
+    for block in filter(None, [*blocks, sentences]):
+        yield from [*block, ""]

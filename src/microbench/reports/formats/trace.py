@@ -6,7 +6,7 @@ instruction or cycle, and the names of the tracks say so.
 
 from collections.abc import Iterator
 
-from microbench.reports.comparison import comparisons, general_warnings
+from microbench.reports.comparison import comparisons
 from microbench.results.metrics import operator_label
 from microbench.results.schema import Result, Run
 from microbench.results.store import to_json
@@ -18,7 +18,6 @@ Event = dict[str, object]
 def render(result: Result) -> str:
     events: list[Event] = []
     track = 0
-    warnings = list(general_warnings(result))
     for comparison in comparisons(result):
         timed = [run for run in comparison.runs if run.time.inference]
         clocked = comparison.unit == "cycles" and all(run.time.microseconds for run in timed)
@@ -31,7 +30,7 @@ def render(result: Result) -> str:
             name = label if run.status == "ok" else f"{label} ({run.status})"
             own = [_name("thread_name", name), *_timeline(run, printable(name), clocked)]
             events += [{**event, "pid": process, "tid": track} for event in own]
-        warnings += comparison.warnings
+    warnings = dict.fromkeys(warning.message for warning in result.warnings)
     return to_json({"traceEvents": events, "otherData": {"warnings": " ".join(warnings)}})
 
 

@@ -7,6 +7,7 @@ from microbench.errors import MicrobenchError
 from microbench.image.recipe import Recipe, Source
 from microbench.model.facts import missing_kernels
 from microbench.model.graph import Model
+from microbench.model.trouble import is_for_accelerator
 from microbench.results.schema import ResultWarning
 from microbench.results.warnings import second_core
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
@@ -126,10 +127,8 @@ def _kernels(
     calls = resolver.calls_for([call for call in offered if call.key not in own_keys], model)
     missing = [op for op in model.operators() if resolver.key_of(op) not in calls.keys() | own_keys]
     if missing:
-        addable = (
-            op.op for op in missing if op.is_custom and not op.op.startswith(("Flex", "ethos-u"))
-        )
-        name = next(addable, None)
+        addable = (op.op for op in missing if op.is_custom and not op.op.startswith("Flex"))
+        name = None if is_for_accelerator(model) else next(addable, None)
         hint = f'to add your own, put `operators."{name}" = "kernel.cc"` in the runtime\'s settings'
         raise missing_kernels(missing, hint if name else "")
     return list(calls.values()), own

@@ -1,0 +1,67 @@
+"""Figures as text and as cells, marked as the ranking has them."""
+
+from collections.abc import Iterable
+
+from microbench.reports.comparison import Comparison
+from microbench.reports.tables import Cell
+from microbench.reports.words import ratio, share
+from microbench.results.metrics import Metric
+from microbench.results.schema import Run
+
+UNVERIFIED_MARK = "?"
+
+Values = Iterable[int | None]
+
+
+def text(metric: Metric, run: Run) -> str | None:
+    if (value := metric.read(run)) is None:
+        return None
+    if whole := metric.out_of(run):
+        return share(value, whole)
+    return metric.show(run) if metric.show else f"{value:,}"
+
+
+def figure(run: Run, text: str | None) -> Cell:
+    if text is None:
+        return Cell()
+    return Cell(text + UNVERIFIED_MARK if run.status == "unverified" else text)
+
+
+def unranked(runs: Iterable[Run], values: Values) -> tuple[Cell, ...]:
+    pairs = zip(runs, values, strict=True)
+    return tuple(figure(run, None if value is None else f"{value:,}") for run, value in pairs)
+
+
+def ranked(comparison: Comparison, metric: Metric, part: Values | None = None) -> tuple[Cell, ...]:
+    """A metric's figures, or those of a part of it, with the best marked.
+
+    The others get ratios to the best, or to the run that was asked for.
+    """
+    ranking = comparison.ranking
+    metric = metric if part is None else ranking.part_of(metric, part)
+    lead, sound = ranking.lead_in(metric), list(map(id, ranking.in_order(metric)))
+    best = lead.best if lead else ()
+    asked = comparison.reference if id(comparison.reference) in sound else None
+    reference = asked or next(iter(best), None)
+    winners = list(map(id, best)) if len(best) > 1 or (lead and lead.runner_up) else []
+
+    def note(run: Run) -> str:
+        if id(run) in winners and not (asked and metric.has_ratios):
+            return "tie" if len(winners) > 1 else "best"
+        if not (reference and metric.has_ratios and id(run) in sound and len(sound) > 1):
+            return ""
+        return "ref" if run is reference else _ratio(metric.read(run), metric.read(reference))
+
+    return tuple(
+        Cell(figure(run, text(metric, run)).text, note(run), "good" if id(run) in winners else "")
+        for run in comparison.runs
+    )
+
+
+def _ratio(value: int | None, reference: int | None) -> str:
+    """A ratio in five characters, since a longer note would widen the whole column."""
+    if value is None or reference is None or reference <= 0:
+        return ""
+    if 0 < value < 0.005 * reference:
+        return "<.01x"
+    return ratio(value, reference) if value < 999.5 * reference else ">999x"
