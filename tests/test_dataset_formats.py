@@ -2,33 +2,29 @@
 
 import gzip
 import io
+import os
 import pickle
 import random
+import struct
 import wave
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-from datasets import classes_of, load, model_with, refusal, rows_of
+from datasets import classes_of, first_values_model, load, model_with, refusal, rows_of, save
 from PIL import Image
 
+from microbench.dataset.load import DataOptions, load_dataset
 from microbench.errors import MicrobenchError
+from microbench.model.load import load_model
 
 UNIT = (1 / 255, -128)
 INT8 = model_with(dtype="int8", quantized=UNIT)
 REAL, STEPS = [0.1, 0.25, 0.6, 1.0], [-103, -64, 25, 127]
 PIXELS = np.arange(0, 240, 10, np.uint8).reshape(2, 4, 3)
-
-
-def save(name, data):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(data, np.ndarray):
-        Image.fromarray(data).save(name)
-    else:
-        Path(name).write_bytes(data.encode() if isinstance(data, str) else data)
-    return name
 
 
 def test_real_values_are_quantized_and_clipping_is_reported():
@@ -238,6 +234,7 @@ def test_a_folder_is_labelled_by_its_subfolders():
     assert (classes_of(dataset), dataset.labels.classes) == ([0, 1, 1, 2], ("down", "up", "wave"))
     assert dataset.inputs.place(2) == "up/10.csv, row 1"
     assert "2 other files left out" in dataset.account[0]
+    assert "2 hidden items left out" in dataset.account[0]
     save("set/stray.csv", "5,0.5,0,0")
     assert "labels for 4 of the 5 samples" in load(input="set").doubts[0]
 
@@ -313,3 +310,99 @@ def test_stereo_is_averaged_for_a_model_with_one_channel():
     assert "2 channels averaged to one" in dataset.account[0]
     assert rows_of(load(model_with(dtype="int16"), input="in.wav")) == [[200, -4, 0, 6]]
     assert rows_of(load(model_with((1, 4, 2), dtype="int16"), input="in.wav"))[0][:2] == [100, 300]
+
+
+@pytest.mark.parametrize(
+    ("quantize", "low", "high", "is_doubted"),
+    [
+        ((1.0, -128), 0, 255, False),
+        ((2 / 255, -1), -1, 1, False),
+        ((0.98 / 255, -128), 0, 1, False),
+        ((0.0187, -14), 0, 1, True),
+    ],
+)
+def test_a_first_quantize_shows_the_range_of_a_float_input(quantize, low, high, is_doubted):
+    model = load_model(first_values_model((1, 2, 4, 3), 2, quantize=quantize))
+    dataset = load(model, input=save("in.png", PIXELS))
+    assert rows_of(dataset)[0] == pytest.approx(low + PIXELS.ravel() / 255 * (high - low), abs=1e-5)
+    assert bool(dataset.doubts) == is_doubted
+
+
+@pytest.mark.parametrize(("mode", "order"), [("I;16", "<u2"), ("I;16B", ">u2")])
+def test_deep_images_of_either_byte_order_are_scaled_alike(mode, order):
+    Image.frombytes(mode, (2, 2), np.array([0, 257, 2570, 65535], order).tobytes()).save("in.tif")
+    assert rows_of(load(model_with((2, 2), dtype="uint8"), input="in.tif")) == [[0, 1, 10, 255]]
+
+
+@pytest.mark.parametrize(
+    ("mode", "pages", "words"),
+    [
+        ("F", 1, "floating-point pixels"),
+        ("I", 1, "signed or 32-bit pixels"),
+        ("LAB", 1, "LAB pixels"),
+        ("L", 2, "several pages"),
+    ],
+)
+def test_unusual_images_are_refused_by_name(mode, pages, words):
+    first, *others = (Image.new(mode, (2, 2)) for _ in range(pages))
+    first.save("in.tif", save_all=True, append_images=others)
+    assert words in refusal(model_with((2, 2)), input="in.tif")
+
+
+@pytest.mark.parametrize("side", [8193, 13_000, 60_000])
+def test_a_huge_image_is_refused_by_its_header_alone(side):
+    whole = Path(save("in.png", PIXELS)).read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + whole[24:29]
+    save("in.png", whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:])
+    assert "limit of 67,108,864 pixels" in refusal(
+        model_with((2, 2)), input="in.png", resize="crop"
+    )
+
+
+def test_a_sound_whose_header_was_never_finished_is_named():
+    def with_length(size):
+        soundfile.write("in.wav", np.int16([0x8001 - 0x10000, 0x0102] * 20), 16000)
+        whole = Path("in.wav").read_bytes()
+        lengths = struct.pack("<I", 36 + size), struct.pack("<I", size)
+        return save("in.wav", whole[:4] + lengths[0] + whole[8:40] + lengths[1] + whole[44:])
+
+    assert "may be unfinished" in refusal(input=with_length(0), resize="crop")
+    for size in (16, 800):
+        assert "may be unfinished" in load(input=with_length(size), resize="crop").doubts[0]
+    assert not load(input=with_length(80), resize="crop").doubts
+
+
+def test_a_pipe_gives_all_its_samples_to_every_model():
+    source, sink = os.pipe()
+    with os.fdopen(sink, "w") as file:
+        file.writelines(f"{row}.5,0,0,{row % 3}\n" for row in range(3000))
+    options = DataOptions(input=f"/dev/fd/{source}")
+    for shape, count in (((1, 4), 3000), ((1, 2, 4), 1500)):
+        inputs = load_dataset(options, model_with(shape)).inputs
+        assert (len(inputs), inputs[-1][0].ravel()[-4]) == (count, 2999.5)
+    os.close(source)
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        "{1, 1,\n#ifdef A\n2, 2\n#else\n3, 3, 4, 4, 5, 5\n#endif\n}",
+        "{1, 1, 1, 1,\n#if A == 1\n2, 2, 2, 2\n#endif\n}",
+        '{1, 1, 1, 1,\n#include "more.inc"\n}',
+        "\n#ifdef A\n{1, 1, 1, 1}\n#else\n{2, 2, 2, 2}\n#endif\n",
+    ],
+)
+def test_an_array_that_the_preprocessor_decides_is_refused(elements):
+    assert "within the array x" in refusal(input=save("in.h", f"float x[] = {elements};"))
+
+
+def test_a_condition_that_is_decided_or_outside_the_array_does_no_harm():
+    inner = "{1, 2,\n#if 0\n9, 9\n#else\n3, 4\n#endif\n}"
+    source = f"#ifndef X_H\n#define X_H\n#include <math.h>\nfloat x[] = {inner};\n#endif\n"
+    assert rows_of(load(input=save("in.h", source))) == [[1, 2, 3, 4]]
+
+
+def test_an_image_is_a_sample_whatever_it_is_called():
+    for name in ("set/license.png", "set/notes.png"):
+        save(name, PIXELS)
+    assert len(load(model_with((1, 2, 4, 3)), input="set").inputs) == 2

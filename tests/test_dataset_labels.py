@@ -1,10 +1,11 @@
 """Labels in each form that people hold them, and what an output is taken to answer."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from datasets import classes_of, load, model_with, refusal
+from datasets import classes_of, load, model_with, refusal, save
 
 from microbench.model.builder import ModelBuilder
 from microbench.model.load import load_model
@@ -32,6 +33,8 @@ def text(content, name="labels.csv"):
         "yes\nno\nunknown\nyes\n",
         "Gesture\nwave\ndown\nup\nwave\n",
         "file,class\na.wav,wave\nb.wav,down\nc.wav,up\nd.wav,wave\n",
+        ",gesture\n0,wave\n1,down\n2,up\n3,wave\n",
+        "yes,no,id\n0,0,1\n1,0,0\n0,1,0\n0,0,1\n",
         "0,0,1\n1,0,0\n0,1,0\n0,0,1\n",
         "down,up,wave\nFALSE,FALSE,TRUE\nTRUE,FALSE,FALSE\nFALSE,TRUE,FALSE\nFALSE,FALSE,TRUE\n",
     ],
@@ -80,7 +83,7 @@ def test_labels_that_count_from_one_are_refused_until_they_are_listed():
         ("a\nb\nb\na\n", {}, "3 classes apart, but the labels have 2 names (a, b)"),
         ("up\nwvae\nup\nup\n", {"classes": "up,wave,down"}, "row 2 has the label 'wvae'"),
         ("2\n0\nn/a\n2\n", {}, "row 3 has no usable label"),
-        ("0\n1\nO\n2\n", {}, "row 3 has the label 'O', and other labels are numbers"),
+        ("0\n1\nO\n2\n", {}, "row 3 has the label 'O', but the model's 3 classes are 0 to 2"),
         ("0.5\n0\n1\n2\n", {}, "row 1 has the label '0.5'"),
         ("1,0\n0,1\n1,0\n0,1\n", {}, "2 numbers as its label"),
         ("a,b\nc,d\ne,f\ng,h\n", {}, "--label-column"),
@@ -190,3 +193,67 @@ def test_the_header_of_an_unnamed_series_is_one_row_too_many():
 def test_an_array_of_objects_is_never_unpickled():
     np.save("labels.npy", np.array(list("cabc"), object))
     assert "astype(str)" in refusal(input=INPUTS, labels="labels.npy")
+
+
+@pytest.mark.parametrize("header", ["down,up,wave", "Down,UP,Wave", "y_down,y_up,y_wave"])
+def test_named_one_hot_columns_are_matched_to_the_classes(header):
+    name = text(f"{header}\n0,0,1\n1,0,0\n0,1,0\n0,0,1\n")
+    assert classes_of(load(input=INPUTS, labels=name, classes="wave,down,up")) == [0, 1, 2, 0]
+    assert classes_of(load(input=INPUTS, labels=name, classes="a,b,c")) == RIGHT
+    assert "Only some columns" in refusal(input=INPUTS, labels=name, classes="up,b,c")
+
+
+def test_real_labels_keep_every_column_whatever_its_name():
+    for header in ("x,y", "t,humidity"):
+        name = text(f"{header}\n" + "0.5,7.25\n" * 4)
+        labels = load(model_with(outputs=(1, 2)), input=INPUTS, labels=name).labels
+        assert labels.values[0][0].tolist() == [0.5, 7.25]
+
+
+def test_files_are_matched_by_their_whole_names():
+    names = ["a, row 1.csv", "a, row 2.csv", "b" + "x" * 120 + ".csv", "c" + "x" * 120 + ".csv"]
+    for name in names:
+        save(f"set/{name}", "0.5,0,0,0\n" * 2)
+    rows = [f'"{name}",{label}' for name, label in zip(names, RIGHT, strict=True)]
+    dataset = load(input="set", labels=text("\n".join(["gone.csv,1", *reversed(rows)])))
+    assert classes_of(dataset) == np.repeat(RIGHT, 2).tolist()
+    assert "1 unmatched row left out, such as row 1" in dataset.account[1]
+
+
+def test_one_file_for_each_class_is_labelled_by_its_name():
+    for name in ("up.csv", "up_fast_2.csv", "down.take1.csv"):
+        save(f"set/{name}", "0.5,1\n" * 4)
+    assert classes_of(load(input="set", classes="up_fast,up,down")) == [2, 2, 1, 1, 0, 0]
+    assert "no accuracy, unless --classes" in load(input="set").account[0]
+    assert "no labels" in refusal(input="set", classes="u,d,up_fast")
+
+
+def test_train_and_test_are_sets_unless_they_are_named_as_classes():
+    for name in ("train/cat/a.csv", "test/cat/a.csv", "val/cat/a.csv"):
+        save(f"split/{name}", "0.5,0,0,0\n")
+    assert "--input split/test." in refusal(input="split")
+    assert classes_of(load(input="split", classes="train,test,val")) == [1, 0, 2]
+    listed = text("train/cat/a.csv,0\ntest/cat/a.csv,1\nval/cat/a.csv,2\n")
+    assert "read as one" in load(input="split", labels=listed).doubts[0]
+
+
+def test_the_label_files_of_mlperf_tiny_and_edge_impulse():
+    folder = numbered_files()
+    listed = text("2.npy,3,0\n0.npy,3,1\n1.npy,3,2\n", "set/y_labels.csv")
+    assert classes_of(load(input=folder, labels=listed)) == [1, 2, 0]
+    assert "without --labels set/y_labels.csv" in load(input=folder).account[0]
+
+    def export(label):
+        files = [{"path": f"set/{at}.npy", "label": label(name)} for at, name in enumerate("bca")]
+        return text(json.dumps({"version": 1, "files": files}), "set/info.labels")
+
+    listed = export(lambda name: {"type": "label", "label": name})
+    assert classes_of(load(input=folder, labels=listed)) == [1, 2, 0]
+    assert classes_of(load(input=folder, classes="c,b,a")) == [1, 0, 2]
+    unlabelled = export(lambda name: {"type": "unlabeled"})
+    assert "set/0.npy has no usable label" in refusal(input=folder, labels=unlabelled)
+    assert "a path and a label" in refusal(input=folder, labels=export(str))
+
+
+def test_far_too_many_labels_are_not_all_read():
+    assert "over 10,004 labels" in refusal(input=INPUTS, labels=np.zeros(50_000_000, np.uint8))

@@ -1,5 +1,6 @@
 """Tables as spreadsheets and scripts save them give the clean file's numbers, or a message."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,7 @@ def test_any_numbers_survive_any_dialect(tmp_path_factory, quarters, dialect, he
         ('"1,234",2,3,4\n', "row 1 holds '1,234', whose ',' may be a decimal mark"),
         ("1.234;2;3;4\n", "row 1 holds '1.234', whose '.' may be a decimal mark"),
         ("1,2,3\n4,5,6\n7,8,9\n1,2,3\n", "row 1 has 3 numbers"),
-        ("0.5,1\n2,3\n4,5\n6,7\n", "row 1 has 2 numbers"),
+        ("0.5,1\n2,3\n4,5\n", "ends in a part of a sample, from row 3"),
         ("a,b,c,label\n0.5,1,2,1\n", "row 2 has 3 numbers"),
         ("0,1,1,0,1\n1,0,0,1,0\n", "--label-column"),
         ("1e99,1,2,3\n", "row 1 holds 1e+99, which is no float32"),
@@ -229,3 +230,98 @@ def test_a_surplus_column_beside_the_labels_is_to_be_removed():
     message = refusal(input=name, label_column="label")
     assert "removing the columns" in message
     assert "--label-column" not in message
+
+
+def with_columns(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return table("\n".join(",".join(map(str, row)) for row in [columns, *rows]))
+
+
+A, B, C = [0.5, 0.25, 2.5, 1.5, 0.75], [7, 3, 9, 2, 8], [1.25, -2, 0, 4, -1]
+FED = [list(row) for row in zip(A, B, C, A, strict=True)]
+
+
+@pytest.mark.parametrize("name", ["NO", "id", "t", "sample", "target", "y"])
+def test_a_name_alone_never_drops_a_column(name):
+    dataset = load(input=with_columns(time=range(0, 50, 10), a=A, **{name: B}, c=C, d=A))
+    assert (rows_of(dataset), dataset.doubts) == (FED, ())
+
+
+def test_a_shuffled_id_or_time_is_left_out_only_to_fit_and_is_named():
+    for name, values in (("id", B), ("timestamp", A)):
+        dataset = load(input=with_columns(**{name: values}, a=A, b=B, c=C, d=A))
+        assert rows_of(dataset) == FED
+        assert f"column 1 ({name}) was left out. To be sure, give --columns a" in dataset.doubts[0]
+    assert "--columns" in refusal(input=with_columns(NO=A, a=A, b=B, c=C, d=A))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"first": [0, 1, 2, 1, 0], "a": A, "b": C, "c": A, "last": [2, 0, 0, 1, 1]},
+        {"time": [0, 5, 10, 15, 20], "NO": [3, 8, 9, 14, 30], "a": A, "b": C, "c": A},
+    ],
+)
+def test_where_two_readings_fit_the_flags_for_each_are_given_and_work(columns):
+    message = refusal(input=with_columns(**columns))
+    assert "fits the model in 2 ways" in message
+    fed = []
+    for flags in message.partition("; give ")[2].rstrip(".").split(" or "):
+        _, names, *label = shlex.split(flags)
+        dataset = load(input="in.csv", columns=names.split(","), label_column=(label or [None])[-1])
+        fed.append(rows_of(dataset))
+        assert fed[-1] == np.transpose([columns[name] for name in names.split(",")]).tolist()
+        assert not dataset.doubts
+    assert fed[0] != fed[1]
+
+
+def test_a_column_that_may_be_the_labels_or_the_values_is_a_doubt():
+    dataset = load(model_with((1, 1), (1, 1)), input=with_columns(t=[0, 0.5, 1, 1.5, 2], y=A))
+    assert "also fits --columns t --label-column 2" in dataset.doubts[0]
+
+
+def test_columns_are_chosen_by_name_number_or_range_in_any_order():
+    name = with_columns(id=range(5), d=A, a=A, b=B, c=C, spare=C, label=[0, 1, 2, 1, 0])
+    for columns in (("a", "B", "c", "d"), ("3", "4", "5", "2"), ("a..c", "d")):
+        dataset = load(input=name, columns=columns)
+        assert (rows_of(dataset), classes_of(dataset)) == (FED, [0, 1, 2, 1, 0])
+    assert rows_of(load(input=name, columns=("id", "label", "b", "b")))[4] == [4, 0, 8, 8]
+    assert "'spare'" in refusal(input=name, columns=("a", "b", "c", "sparse"))
+    assert "is not a table" in refusal(input=np.zeros(4), columns=("a",))
+
+
+@pytest.mark.parametrize("labels", [["#1", "b", "c"], ["#1", "#2", "#3"], ["mean", "sum", "total"]])
+def test_a_name_alone_never_drops_a_row(labels):
+    rows = "".join(f"{label},0.5,1,2,3\n" for label in labels * 2)
+    assert classes_of(load(input=table(f"label,a,b,c,d\n{rows}"))) == [0, 1, 2] * 2
+
+
+def test_every_row_that_is_left_out_is_counted():
+    text = f"a,b,c,d\n{CLEAN},,,\n# 9,9,9,9\n,,,\na,b,c,d\n{CLEAN}Total,1,1,1\n"
+    dataset = load(input=table(text))
+    assert rows_of(dataset) == ROWS * 2
+    for words in ("2 empty rows", "1 comment", "1 repeated header", "1 total"):
+        assert f"{words} left out" in dataset.account[0]
+    assert "row 4 of in.csv, row 6 of in.csv" in dataset.account[0]
+    assert "of in.csv is empty" in dataset.doubts[0]
+    assert not load(input=table(f"{CLEAN},,,\n")).doubts
+
+
+def test_the_arduino_monitor_s_timestamps_are_not_data():
+    lines = ["ax,ay", "0.5,-1.25", "1234.5,4", "", "0.125,2", "-3,0.75"]
+    text = "".join(f"12:34:0{at}.789 -> {line}\r\n" for at, line in enumerate(lines))
+    assert rows_of(load(input=table(text))) == ROWS
+
+
+def test_a_recording_is_cut_into_windows_for_a_flat_tensor():
+    text = "time,x,y\n0,0.5,-1.25\n10,1234.5,4\n20,0.125,2\n30,-3,0.75\n"
+    assert rows_of(load(input=table(text))) == ROWS
+    transposed = table("1,2\n" * 6)
+    assert "block of 6 rows" in refusal(model_with((1, 2, 3)), input=transposed)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", " "])
+@pytest.mark.parametrize("role", ["input", "labels"])
+def test_a_table_far_wider_than_the_model_is_refused_before_it_is_parsed(delimiter, role):
+    wide = table(delimiter.join(["0"] * 20_000) + "\n")
+    assert "over the limit of 10,004 columns" in refusal(**{"input": np.zeros(4), role: wide})

@@ -36,6 +36,9 @@ C_STYLES = {
     f"\n#else\nchar m[] = {{{listed(SINE)}}};\n#endif",
     "if 1": f"#ifndef M_H\n#if 1\nchar m[] = {{{listed(SINE)}}};\n#else\n#ifdef X\n#endif\n"
     f"char m[] = {{{listed(OTHER)}}};\n#endif\n#endif",
+    "two sides": "#ifdef AVR\nconst char m[] PROGMEM = {\n#else\nconst char m[] = {\n#endif\n"
+    f"{listed(SINE)}}};",
+    "in a struct": f"namespace a {{ struct blob m = {{ 3088, {{{listed(SINE)}}} }}; }}",
     "commented": f"/* char old[] = {{{listed(OTHER)}}}; */"
     f"char m[] = {{ // it's new\n{listed(SINE)}}};",
 }
@@ -70,9 +73,11 @@ def one_operator(op, dtype="float32", **details):
         (b"00000000: 1c00 0000 5446 4c33 1400 2000  ....TFL3.. .\n", "xxd -i"),
         (b'#include "incbin.h"\nINCBIN(m, "nets/kws.tflite");\n', "only includes nets/kws.tflite"),
         (b'asm(".incbin \\"kws.tflite\\"\\n");\n', "only includes kws.tflite"),
+        (f"char m[] = {{{listed(SINE)},\n#ifdef A\n0\n#endif\n}};".encode(), "within the array m"),
         (b"TfLiteStatus tflite_learn_5_invoke();\n", "compiled to C++"),
         (one_operator("TANH", shape=(-1, 4)), "negative dimension"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_only_looks_like_a_model_is_named(cli, data, phrase):
     Path("model.cc").write_bytes(data)

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 
 from microbench.dataset.labels import Labels
-from microbench.dataset.quantization import real_values
 from microbench.dataset.store import Samples
 from microbench.model.graph import Array, Tensors
+from microbench.model.quantization import real_values
 from microbench.results.schema import Accuracy, Difference
 
 _MOST_DIFFERENCES = 100  # a result names no more, so that it stays small

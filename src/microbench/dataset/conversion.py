@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import NoReturn
 
 import numpy as np
 
-from microbench.dataset.quantization import is_quantized, real_span, steps_of, stored_span
 from microbench.dataset.reading import Meaning, ReadLog, Request, Span
-from microbench.dataset.scaling import PIXELS, scaled
+from microbench.dataset.scaling import PIXELS, USUAL_FOR_PIXELS, scaled
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Array, Tensor
+from microbench.model.quantization import is_quantized, real_span, steps_of, stored_span
 
 _MOST_CLIPPED = 0.05
 """Real data may stray beyond the range that calibration saw, but not with more of its values."""
@@ -24,11 +23,9 @@ Locate = Callable[[int], str]
 
 
 class Conversion:
-    def __init__(
-        self, tensor: Tensor, request: Request, account: ReadLog, is_stored: bool = False
-    ) -> None:
+    def __init__(self, tensor: Tensor, request: Request, log: ReadLog, is_stored: bool) -> None:
         """With `is_stored`, the numbers are known to be the integers that the tensor stores."""
-        self._tensor, self._request, self._account = tensor, request, account
+        self._tensor, self._request, self._log = tensor, request, log
         self._is_stored = is_stored or request.stated_type == tensor.dtype
         self._low, self._high = math.inf, -math.inf
         self._quantized = self._clipped = 0
@@ -39,17 +36,17 @@ class Conversion:
     def convert(self, rows: Array, meaning: Meaning, locate: Locate) -> Array:
         tensor, span = self._tensor, self._request.span
         is_scaled = meaning in ("pixels", "audio") or span is not None
+        if is_scaled and meaning not in ("pixels", "audio"):
+            outside, hint = (rows < PIXELS[0]) | (rows > PIXELS[1]), "leave out --input-range"
+            self._refuse_any(outside, rows, locate, "is no pixel from 0 to 255", hint)
         if is_scaled:
-            if meaning != "audio":
-                outside = (rows < PIXELS[0]) | (rows > PIXELS[1])
-                hint = "leave out --input-range, which is for pixels and sound"
-                self._refuse_any(outside, rows, locate, "is no pixel from 0 to 255", hint)
-            rows = scaled(rows, meaning, tensor, span, self._account)
+            rows = scaled(rows, meaning, tensor, self._request, self._log)
         if rows.dtype.kind == "c" and np.dtype(tensor.dtype).kind != "c":
-            self._refuse(f"{locate(0)} is complex", "give real numbers")
+            raise MicrobenchError(f"{locate(0)} is complex", f"give real numbers for {tensor}")
         is_own_type = meaning == "typed" and rows.dtype == tensor.dtype
         is_stored = self._is_stored or (is_own_type and self._request.stated_type is None)
-        self._note_extremes(rows)
+        finite = rows.real[np.isfinite(rows)].astype(float)
+        self._low, self._high = finite.min(initial=self._low), finite.max(initial=self._high)
         if is_quantized(tensor) and (is_scaled or not is_stored):
             self._is_text |= meaning == "text"
             self._could_be_stored &= not is_scaled and (
@@ -57,12 +54,6 @@ class Conversion:
             )
             return self._quantize(rows, locate)
         return rows if is_own_type else self._cast(rows, locate)
-
-    def _note_extremes(self, rows: Array) -> None:
-        finite = rows.real[np.isfinite(rows)]
-        if finite.size:
-            self._low = min(self._low, float(finite.min()))
-            self._high = max(self._high, float(finite.max()))
 
     def _quantize(self, rows: Array, locate: Locate) -> Array:
         self._refuse_any(np.isnan(rows), rows, locate, "cannot be quantized", "give it a value")
@@ -86,16 +77,12 @@ class Conversion:
     def _refuse_any(self, bad: Array, rows: Array, locate: Locate, why: str, hint: str) -> None:
         if bad.any():
             sample, element = np.unravel_index(bad.argmax(), bad.shape)
-            self._refuse(
-                f"{locate(int(sample))} holds {rows[sample, element]:g}, which {why}", hint
-            )
-
-    def _refuse(self, problem: str, hint: str) -> NoReturn:
-        raise MicrobenchError(f"{problem}, and {self._request.wanted}", hint)
+            found = f"{locate(int(sample))} holds {rows[sample, element]:g}, which {why}"
+            raise MicrobenchError(f"{found}, and {self._request.wanted}", hint)
 
     def must_be_read_as_stored(self, source: str) -> bool:
         """Whole numbers may be real values, or already quantized. Ask once all are converted."""
-        tensor, option = self._tensor, self._request.type_option
+        tensor, option = self._tensor, f"{self._request.option}-type"
         if not (self._quantized and self._could_be_stored):
             return False
         stored, real = stored_span(tensor), real_span(tensor)
@@ -117,36 +104,38 @@ class Conversion:
             raise MicrobenchError(doubt, choice)
         # An array of integers is never refused, since released programs pass quantized ones.
         taken = f"They were taken as quantized; to be sure, {choice}."
-        self._account.doubt("whole numbers", f"{doubt}. {taken}")
+        self._log.doubt("whole numbers", f"{doubt}. {taken}")
         return True
 
     def _uses_much_of(self, span: Span) -> bool:
         return self._high - self._low >= _LEAST_USED * (span[1] - span[0])
 
     def describe(self) -> None:
-        tensor, account = self._tensor, self._account
+        tensor, log = self._tensor, self._log
         has_values = self._low <= self._high
+        may_be_pixels = self._request.role == "input" and self._low >= 0 and 1 < self._high <= 255
+        if may_be_pixels and not log.usual_ranges:
+            log.usual_ranges = USUAL_FOR_PIXELS
         values = f"values from {_words((self._low, self._high))}" if has_values else "values"
         if not self._quantized or tensor.quantization is None:
-            account.is_for_one_type |= is_quantized(tensor)
+            log.is_for_one_type |= is_quantized(tensor)
             as_what = "already quantized to" if is_quantized(tensor) else "as"
-            account.say(f"{values}, {as_what} {tensor.dtype}")
+            log.say(f"{values}, {as_what} {tensor.dtype}")
             return
         scales, zeros = tensor.quantization.scales, tensor.quantization.zero_points or (0,)
         how = f"scale {scales[0]:.6g} and zero point {zeros[0]}"
-        account.say(
+        log.say(
             f"{values}, quantized to {tensor.dtype} with "
             f"{how if len(scales) == 1 else 'a scale for each channel'}, "
             + (f"{self._clipped:,} clipped" if self._clipped else "none clipped")
         )
         if self._clipped:
-            are_pixels = self._request.role == "input" and self._low >= 0 and 1 < self._high <= 255
-            account.doubt(
+            log.doubt(
                 "clipped",
                 f"{self._clipped:,} of {self._quantized:,} values lie outside the "
                 f"{self._request.role}'s range of {_words(real_span(tensor))} and were clipped, "
                 f"the first in {self._first_clipped}. Check that they are scaled as in training"
-                + (", or give --input-range if they are pixels." if are_pixels else "."),
+                + (", or give --input-range if they are pixels." if may_be_pixels else "."),
             )
 
 

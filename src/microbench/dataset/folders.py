@@ -1,65 +1,84 @@
-"""The files of a folder that hold samples, in the order in which they are read."""
+"""The files of a folder that hold samples, and the labels that their paths give."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from microbench.dataset.formats import BY_SUFFIX, Format
+from microbench.dataset.names import one_spelling
 from microbench.dataset.reading import MAX_SAMPLES, ReadLog
-from microbench.errors import MicrobenchError
+from microbench.errors import MicrobenchError, os_errors_as
 from microbench.support.text import counted
 
-_NOT_SAMPLES = re.compile(r"(readme|notes|licen[cs]e|labels?|classes)(\..*)?", re.IGNORECASE)
+_NOT_SAMPLES = re.compile(r"(readme|notes|licen[cs]e|(y_)?labels?|classes)(\..*)?", re.IGNORECASE)
+_SET = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval", re.IGNORECASE)
 
 
-def files_in(folder: Path, others: Collection[Path], account: ReadLog) -> list[str]:
-    """As paths from the folder, with 2.png before 10.png. `others` serve another purpose."""
-
-    def refuse(error: OSError) -> None:
-        raise MicrobenchError(
-            f"Cannot read {error.filename} ({error.strerror})", "check its access"
-        )
-
-    others = {path.resolve() for path in others}
-    found: list[str] = []
-    left_out: list[str] = []
-    seen: set[Path] = set()
-    for root, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        here = Path(root).resolve()
-        seen.add(here)
-        subfolders[:] = [
-            name for name in subfolders if _is_shown(name) and (here / name).resolve() not in seen
-        ]
-        prefix = Path(root).relative_to(folder)
-        for name in filter(_is_shown, names):
-            is_data = _format_by_name(name) and not _NOT_SAMPLES.fullmatch(name)
-            if here / name not in others:
-                (found if is_data else left_out).append((prefix / name).as_posix())
-        if len(found) > MAX_SAMPLES:
-            break
+def files_in(folder: Path, others: Collection[Path], log: ReadLog) -> list[str]:
+    """Paths from the folder, with 2.png before 10.png. The `others` serve another purpose."""
+    passed = {path.resolve() for path in others}
+    names = list(islice(_walk(folder, "", passed, log), MAX_SAMPLES + 1))
+    if len(names) > MAX_SAMPLES:
+        raise MicrobenchError(f"{folder} is over the limit of {MAX_SAMPLES:,} files", "split it")
+    counts = Counter(map(_format_by_name, names))
     # Among as many images or sounds, text is notes or a list of them.
-    formats = Counter(map(_format_by_name, found))
-    if formats["image"] + formats["audio"] >= formats["table"] > 0:
-        left_out += [name for name in found if _format_by_name(name) == "table"]
-        found = [name for name in found if _format_by_name(name) != "table"]
-    if not found:
-        raise MicrobenchError(
-            f"{folder} holds no files of samples", f"give files that end in {', '.join(BY_SUFFIX)}"
-        )
-    account.say(counted(len(found), "file"))
-    if left_out:
-        account.say(f"{counted(len(left_out), 'other file')} left out, such as {min(left_out)}")
-    return sorted(found, key=_natural)
+    unread = (None, "table") if counts["image"] + counts["audio"] >= counts["table"] else (None,)
+    for name in (name for name in names if _format_by_name(name) in unread):
+        log.leave_out("other file", name)
+    if not (names := [name for name in names if _format_by_name(name) not in unread]):
+        hint = f"give files that end in {', '.join(BY_SUFFIX)}"
+        raise MicrobenchError(f"{folder} holds no files of samples", hint)
+    log.say(counted(len(names), "file"))
+    return sorted(names, key=_natural)
 
 
-def _format_by_name(name: str) -> Format | None:
-    return BY_SUFFIX.get(Path(name).suffix.lower())
+def _walk(folder: Path, prefix: str, passed: set[Path], log: ReadLog) -> Iterator[str]:
+    """A link may lead back up, so each folder joins the paths that are passed over."""
+    passed.add(here := folder.resolve())
+    with os_errors_as(f"Cannot read {folder}", "check its access"):
+        entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder))
+    for name, is_folder in entries:
+        if name.startswith(".") or name == "__MACOSX":
+            log.leave_out("hidden item", prefix + name)
+        elif is_folder and (here / name).resolve() not in passed:
+            yield from _walk(folder / name, f"{prefix}{name}/", passed, log)
+        elif not is_folder and here / name not in passed:
+            yield prefix + name
 
 
-def _is_shown(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+def several_sets(folder: Path, files: list[str], classes: Sequence[str]) -> MicrobenchError | None:
+    """The error for a folder that holds train and test, unless those are named as classes."""
+    subfolders = {name.partition("/")[0] for name in files if "/" in name} - set(classes)
+    sets = sorted(filter(_SET.fullmatch, subfolders), key=lambda name: ("test" not in name, name))
+    if len(sets) < 2:
+        return None
+    problem = f"{folder} holds the sets {' and '.join(sets)}, which are not classes"
+    return MicrobenchError(problem, f"give one of them, as in --input {folder / sets[0]}")
+
+
+def labels_in_paths(files: Sequence[str], classes: Sequence[str]) -> tuple[list[str], str]:
+    """Each file's subfolder, or the class that its name begins with, and words for which it is."""
+    subfolders = [one_spelling(name.partition("/")[0]) if "/" in name else "" for name in files]
+    if classes and not all(name in classes or name.isdecimal() for name in set(subfolders)):
+        by_name = [_class_in_name(one_spelling(Path(name).stem), classes) for name in files]
+        if all(by_name):
+            return by_name, "the files' names"
+    return subfolders, "the subfolders"
+
+
+def _class_in_name(stem: str, classes: Sequence[str]) -> str:
+    """The longest class that the name begins with: up in up_2 or up2, but not in upper."""
+    beginnings = (stem[: word.end()] for word in re.finditer(r"\d+|[^\W\d_]+|.", stem))
+    return max((each for each in beginnings if each in classes), default="")
+
+
+def _format_by_name(path: str) -> Format | None:
+    name = path.rpartition("/")[2]
+    found = BY_SUFFIX.get("." + name.rpartition(".")[2].lower()) if "." in name else None
+    return None if found not in ("image", "audio") and _NOT_SAMPLES.fullmatch(name) else found
 
 
 def _natural(name: str) -> list[str | int]:

@@ -11,6 +11,7 @@ from microbench.dataset.rows import TextRow
 
 MOST_TITLES = 3
 """Above a table of names, where they cannot be told from data by their looks."""
+MAY_BE_NUMBERING = "may be the header that pandas gives to columns with no names, and was taken as"
 _LEAST_NUMBERED_COLUMNS = 3  # a row of just 0 and 1 is likely to be data
 _FRACTION = re.compile(r"\d[.,]\d")
 _NUMBER_AS_A_WORD = re.compile(r"(^|\s)[-+]?\d")  # as in "about 5" or "5V", but not "x5"
@@ -22,41 +23,35 @@ def is_numbering(row: TextRow) -> bool:
     return bool(numbers) and numbers == list(map(str, range(len(numbers))))
 
 
-def doubt_numbering(row: TextRow, file_name: str, is_header: bool, account: ReadLog) -> None:
-    account.doubt(
-        "header",
-        f"Row {row.number} of {file_name} may be the header that pandas gives to columns with no "
-        f"names, and was taken as {'a header' if is_header else 'data'}. To be sure, give the "
-        "columns names.",
-    )
-
-
-def doubtful_headers(*accounts: ReadLog) -> str:
-    """The likely cause of a count that is off, to end a message with. It may be empty."""
-    doubts = filter(None, (account.doubts.get("header") for account in accounts))
-    return "".join(f" ({doubt.partition('. To be sure')[0]})" for doubt in doubts)
-
-
 class Headings:
-    def __init__(self, rows: Sequence[TextRow], file_name: str, account: ReadLog) -> None:
-        """At least one of the rows is no comment."""
-        self._rows, self._file_name, self._account = rows, file_name, account
+    def __init__(self, rows: Sequence[TextRow], file_name: str, log: ReadLog) -> None:
+        self._rows, self._file_name, self._log = rows, file_name, log
         self.kinds = self._usual_kinds()
         """Of the cells in a row of data."""
         self.start = self._first_row_of_data()
         self.header = self._header_among([row for row in rows if row.number < self.start])
         """Empty if there is none."""
 
+    def doubt(self, row: TextRow, why: str) -> None:
+        advice = "To be sure, begin with a row that has a word for each column, and no number."
+        self._log.doubt("header", f"Row {row.number} of {self._file_name} {why}. {advice}")
+
+    def is_comment(self, row: TextRow) -> bool:
+        """A row that begins as "#1" does, and is otherwise like the others, is data."""
+        return row.has_hash and not (row.cells[0][1:2].strip() and row.kinds == self.kinds)
+
     def _usual_kinds(self) -> tuple[Kind, ...]:
         """Titles come first, so the later rows show what a row of data is like."""
-        rows = [row for row in self._rows if not row.is_comment]
+        rows = [row for row in self._rows if not row.has_hash]
+        if not any("number" in row.kinds for row in rows):  # every sample may begin as "#1" does
+            rows = [row for row in self._rows if "number" in row.kinds[1:]] or rows or [*self._rows]
         later = [row for row in rows[len(rows) // 2 :] if row.cells != rows[0].cells] or rows[-1:]
         return Counter(row.kinds for row in reversed(later)).most_common(1)[0][0]
 
     def _first_row_of_data(self) -> int:
         start = 1
         for position, row in enumerate(self._rows):
-            if row.is_comment or self._is_heading(row, self._rows[position + 1 :]):
+            if self.is_comment(row) or self._is_heading(row, self._rows[position + 1 :]):
                 start = row.number + 1
             elif row.kinds == self.kinds and ("number" in self.kinds or position >= MOST_TITLES):
                 break
@@ -77,27 +72,17 @@ class Headings:
         kinds = Counter(kind_of(cell) for cell in cells if cell != "-")  # a dash stands for no unit
         has_names = kinds["text"] > 0 and 2 * kinds["number"] < kinds.total()
         if is_lone_cell and has_names and _NUMBER_AS_A_WORD.search(cells[0]):
-            self._account.doubt(
-                "header",
-                f"Row {row.number} of {self._file_name} has '{cells[0][:40]}', and was taken as a "
-                "header. To be sure, leave either the words or the number out of it.",
-            )
+            self.doubt(row, f"has '{cells[0][:40]}', and was taken as a header")
         return has_names or row.kinds == ("text",)
 
     def _names_its_labels(self, row: TextRow) -> bool:
         # A class may be called "target", but then more rows than one usually have it.
-        names = [
-            cell
-            for column, cell in enumerate(row.cells)
-            if is_surely_label_name(cell)
-            and [each.cell(column) for each in self._rows].count(cell) == 1
-        ]
+        # pandas writes an empty cell above its index, and any name above a lone column.
+        is_name = bool if row.kinds == ("empty", "text") else is_surely_label_name
+        named = ((at, cell) for at, cell in enumerate(row.cells) if is_name(cell))
+        names = [cell for at, cell in named if sum(r.cell(at) == cell for r in self._rows) == 1]
         if names and row.kinds == self.kinds and "number" in self.kinds and not is_numbering(row):
-            self._account.doubt(
-                "header",
-                f"Row {row.number} of {self._file_name} has numbers, but was taken as a header for "
-                f"its '{names[0]}'. To be sure, begin with a row that has a word for each column.",
-            )
+            self.doubt(row, f"has numbers, but was taken as a header for its '{names[0]}'")
         return bool(names)
 
     def _numbers_its_columns(self, row: TextRow, later: Sequence[TextRow]) -> bool:
@@ -116,7 +101,7 @@ class Headings:
             _FRACTION.search(cell) for other in later for cell in other.cells
         )
         if is_header:
-            doubt_numbering(row, self._file_name, True, self._account)
+            self.doubt(row, f"{MAY_BE_NUMBERING} a header")
         return is_header
 
     def _header_among(self, rows: Sequence[TextRow]) -> list[str]:

@@ -1,20 +1,24 @@
 """All the data that the user gave for a model: inputs, expected outputs and labels."""
 
+import functools
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from microbench.dataset.headings import doubtful_headers
 from microbench.dataset.label_files import ClassSource, LabelSource, read_classes, read_labels
 from microbench.dataset.labels import Labels, interpret
+from microbench.dataset.pipes import copy_of_pipe
 from microbench.dataset.reading import ReadLog, Request, Resize, SampleSource, Span
 from microbench.dataset.samples import Read, locate_file, read_samples
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError
+from microbench.model.ends import calibrated_input
 from microbench.model.graph import Model
 from microbench.support.files import encodable, name_of
-from microbench.support.text import counted, without_folders
+from microbench.support.text import without_folders
+
+_LABEL_FILES = ("info.labels", "y_labels.csv")  # where Edge Impulse and MLPerf Tiny keep them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,16 @@ class DataOptions:
     label_output: int | None = None
     classes: ClassSource | None = None
 
+    @functools.cached_property
+    def rereadable(self) -> "DataOptions":
+        """The data options alone, with a temporary file in place of each pipe."""
+        given: dict[str, Any] = {name: getattr(self, name) for name in DataOptions.__annotations__}
+        copy = functools.cache(lambda pipe: copy_of_pipe(pipe, self))
+        for name in ("input", "expected", "labels", "classes"):
+            if (path := _path_of(given[name])) and os.path.exists(path) and path.is_fifo():  # noqa: PTH110 - a long list is no path
+                given[name] = copy(path)
+        return DataOptions(**given)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -44,109 +58,117 @@ class Dataset:
     doubts: tuple[str, ...] = ()
     is_for_one_type: bool = False
     """It is raw or already quantized, so a model with other tensors would misread it."""
+    usual_ranges: tuple[Span, ...] = ()
+    """The usual values of --input-range for such inputs, if they may be pixels or sound."""
 
 
-def load_dataset(sources: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:
-    asks_for_labels = needs_labels or any(
-        each is not None
-        for each in (sources.labels, sources.label_column, sources.label_output, sources.classes)
-    )
-    if sources.input is None and (asks_for_labels or sources.input_type or sources.input_range):
-        raise MicrobenchError(
-            "Labels, --input-type and --input-range describe samples, and there are none",
-            "give --input",
-        )
-    inputs, expected = _inputs(sources, model), _expected(sources, model)
-    if inputs and expected:
-        _check_counts(inputs, expected)
+def load_dataset(options: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:
+    options = options.rereadable
+    about_labels = (options.labels, options.label_column, options.label_output, options.classes)
+    asks_for_labels = needs_labels or any(each is not None for each in about_labels)
+    about_inputs = (asks_for_labels, options.input_type, options.input_range, options.columns)
+    if options.input is None and any(about_inputs):
+        problem = "Labels, --columns, --input-type and --input-range describe samples"
+        raise MicrobenchError(f"{problem}, and there are none", "give --input")
+    listing = _labels_in_folder(options)
+    if asks_for_labels and options.labels is None:
+        options = replace(options, labels=listing)
+    request = _input_request(options, model)
+    inputs = None if options.input is None else read_samples(options.input, request)
+    expected = _expected(options, model, inputs)
     reads = {role: read for role, read in (("Input", inputs), ("Expected", expected)) if read}
-    sentences = [f"{role}: {read.sentence}" for role, read in reads.items()]
-    doubts = [doubt for read in reads.values() for doubt in read.account.doubts.values()]
-    labels = None
+    labels, log = None, ReadLog()
     if inputs and (asks_for_labels or inputs.labels.rows is not None):
-        account = ReadLog()
         try:
-            labels = _labels(sources, model, inputs, account)
+            labels = _labels(options, model, request, inputs, log)
         except MicrobenchError as error:
             if asks_for_labels:
                 raise
             problem = without_folders(encodable(str(error)))
-            doubts.append(f"There is no accuracy, since the labels do not suit. {problem}")
-        else:
-            is_file = isinstance(sources.labels, str | os.PathLike)
-            origin = f" from {name_of(Path(str(sources.labels)))}" if is_file else ""
-            sentences.append(account.sentence(f"Labels{origin}"))
-            doubts += account.doubts.values()
+            log.doubts = {"": f"There is no accuracy, since the labels do not suit. {problem}"}
+    elif inputs and listing:
+        inputs.log.say(f"no accuracy without --labels {inputs.name}/{listing.name}")
+    elif inputs and len(inputs.files) == request.label_size > 1:
+        inputs.log.say("no accuracy, unless --classes lists the files' names")
+    logs = [*(read.log for read in reads.values()), log]
+    origin = f" from {name_of(path)}" if (path := _path_of(options.labels)) else ""
+    sentences = [f"{role}: {read.sentence}" for role, read in reads.items()]
     return Dataset(
         inputs.samples if inputs else None,
         expected.samples if expected else None,
         labels,
-        tuple(sentences),
-        tuple(doubts),
-        any(read.account.is_for_one_type for read in reads.values()),
+        (*sentences, log.sentence(f"Labels{origin}")) if labels else tuple(sentences),
+        tuple(doubt for each in logs for doubt in each.doubts.values()),
+        any(each.is_for_one_type for each in logs),
+        inputs.log.usual_ranges if inputs else (),
     )
 
 
-def _inputs(sources: DataOptions, model: Model) -> Read | None:
-    if sources.input is None:
-        return None
-    files = _files([sources.labels, sources.classes, sources.expected])
-    has_own_labels = sources.labels is None or _labels_name_the_input(sources)
-    request = Request(
+def inputs_read_otherwise(options: DataOptions, model: Model, **changes: Any) -> Samples:
+    """The inputs as they would be if some options were changed."""
+    options = replace(options.rereadable, **changes)
+    assert options.input is not None
+    return read_samples(options.input, _input_request(options, model)).samples
+
+
+def _input_request(options: DataOptions, model: Model) -> Request:
+    others = map(_path_of, (options.labels, options.classes, options.expected))
+    is_file = _path_of(options.labels) is not None
+    is_own_file = is_file and locate_file(str(options.labels)) == (_path_of(options.input), None)
+    takes_labels = options.labels is None or is_own_file
+    return Request(
         tensors=model.inputs,
         role="input",
-        stated_type=sources.input_type,
-        span=sources.input_range,
-        resize=sources.resize,
-        label_column=sources.label_column if has_own_labels else None,
+        label_size=sum(each.elements for each in model.outputs[options.label_output or 0 :][:1]),
+        calibrated=calibrated_input(model),
+        stated_type=options.input_type,
+        span=options.input_range,
+        resize=options.resize,
+        columns=options.columns,
+        takes_labels=takes_labels,
+        label_column=options.label_column if takes_labels else None,
+        classes=() if options.classes is None else read_classes(options.classes),
+        other_files=tuple(filter(None, others)),
     )
-    return read_samples(sources.input, request, files)
 
 
-def _expected(sources: DataOptions, model: Model) -> Read | None:
-    if sources.expected is None:
+def _expected(options: DataOptions, model: Model, inputs: Read | None) -> Read | None:
+    if options.expected is None:
         return None
-    request = Request(tensors=model.outputs, role="output", stated_type=sources.expected_type)
-    return read_samples(sources.expected, request)
-
-
-def _check_counts(inputs: Read, expected: Read) -> None:
-    if len(inputs.samples) != len(expected.samples):
+    request = Request(tensors=model.outputs, role="output", stated_type=options.expected_type)
+    expected = read_samples(options.expected, request)
+    if inputs and len(inputs.samples) != len(expected.samples):
         raise MicrobenchError(
             f"There are {len(expected.samples):,} expected samples for {len(inputs.samples):,} "
             f"input samples (read as: {expected.sentence[:-1]})"
-            + doubtful_headers(inputs.account, expected.account),
+            f"{inputs.log.on_header}{expected.log.on_header}",
             "give --input and --expected the same number, and a raw file its --expected-type",
         )
-    expected.account.doubts.pop("header", None)  # the count shows that it was read rightly
+    if inputs:
+        expected.log.doubts.pop("header", None)  # the count shows that it was read rightly
+    return expected
 
 
-def _files(sources: Sequence[object]) -> list[Path]:
-    return [locate_file(each)[0] for each in sources if isinstance(each, str | os.PathLike)]
+def _path_of(source: object) -> Path | None:
+    return locate_file(source)[0] if isinstance(source, str | os.PathLike) else None
 
 
-def _labels_name_the_input(sources: DataOptions) -> bool:
-    files = _files([sources.labels, sources.input])
-    is_same_file = len(files) == 2 and files[0] == files[1]
-    return is_same_file and locate_file(str(sources.labels))[1] is None
+def _labels_in_folder(options: DataOptions) -> Path | None:
+    folder = _path_of(options.input)
+    return next((folder / n for n in _LABEL_FILES if folder and (folder / n).is_file()), None)
 
 
-def _labels(sources: DataOptions, model: Model, inputs: Read, account: ReadLog) -> Labels:
+def _labels(
+    options: DataOptions, model: Model, request: Request, inputs: Read, log: ReadLog
+) -> Labels:
     found, count = inputs.labels, len(inputs.samples)
-    if sources.labels is not None and not (
-        _labels_name_the_input(sources) and found.rows is not None
-    ):
-        is_one_number = all(tensor.elements == 1 for tensor in model.outputs)
-        found = read_labels(sources.labels, inputs, sources.label_column, is_one_number, account)
+    if options.labels is not None and (found.rows is None or not request.takes_labels):
+        request = replace(request, label_column=options.label_column)
+        found = read_labels(options.labels, inputs, request, log)
     elif found.rows is None:
-        raise MicrobenchError(
-            f"There are no labels in {inputs.name}", "give --labels, or name their --label-column"
-        )
-    elif found.problem is None and len(found.rows) != count:
-        raise MicrobenchError(
-            f"There are labels for {len(found.rows):,} of the {counted(count, 'sample')} in "
-            f"{inputs.name}",
-            "put every file in the subfolder of its class",
-        )
-    names = () if sources.classes is None else read_classes(sources.classes)
-    return interpret(found, model, sources.label_output, names, account)
+        hint = "give --labels, name their --label-column, or name each file after its class"
+        raise MicrobenchError(f"There are no labels in {inputs.name}", hint)
+    elif found.first_unusable is None and len(found.rows) != count:
+        problem = f"There are labels for {len(found.rows):,} of the {count:,} samples"
+        raise MicrobenchError(f"{problem} in {inputs.name}", "put each in its class's subfolder")
+    return interpret(found, model, options.label_output, request.classes, log)

@@ -1,6 +1,9 @@
 """What people call the columns and arrays that are not a model's values."""
 
 import re
+import unicodedata
+
+from microbench.support.files import encodable
 
 _LABEL = re.compile(
     r"((true|gt|test|class)_?)?(labels?|class(es)?|targets?|category|ground_?truth)"
@@ -11,6 +14,10 @@ _IDENTITY = re.compile(
     r"unnamed_\d+|((row|sample|image)_?)?(id|idx|index|no|nr)|row|#|file_?(name|path)?|path"
 )
 _TIME = re.compile(r"t|time(_?stamp)?(_\w+)?|date(_?time)?|sample|seconds|ms|millis")
+
+
+def one_spelling(name: str) -> str:
+    return unicodedata.normalize("NFC", encodable(name))  # macOS spells folders' accents otherwise
 
 
 def _plain(name: str) -> str:

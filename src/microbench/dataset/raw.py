@@ -1,11 +1,11 @@
 """Samples as bare little-endian numbers, in the model's own types unless another is stated."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
-from microbench.dataset.reading import ReadLog, Request, SampleBlock
+from microbench.dataset.reading import Blocks, ReadLog, Request, SampleBlock
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError
 from microbench.support.files import name_of, open_binary
@@ -18,19 +18,16 @@ _SURE_COUNT = 4
 """So many random words all look like such floats about once in a thousand times."""
 
 
-def read_raw(path: Path, request: Request, account: ReadLog) -> Iterator[SampleBlock]:
+def raw_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     with open_binary(path, f"{request.role} data") as file:
         size = path.stat().st_size
         if request.stated_type is None:
-            _question_type(file.read(_HEAD_BYTES), size, path, request, account)
+            _question_type(file.read(_HEAD_BYTES), size, path, request, log)
             file.seek(0)
-        record = record_of(request, size, path, account)
-        while data := file.read(samples_in_a_block(8 * record.itemsize) * record.itemsize):
-            yield block_of(data, record)
+        yield from split_bytes(file, size, path, request, log)
 
 
-def record_of(request: Request, size: int, path: Path, account: ReadLog) -> np.dtype[np.void]:
-    """The layout of one sample, if `size` bytes are whole samples."""
+def split_bytes(file: IO[bytes], size: int, path: Path, request: Request, log: ReadLog) -> Blocks:
     types = [request.stated_type or tensor.dtype for tensor in request.tensors]
     pairs = enumerate(zip(types, request.tensors, strict=True))
     record = np.dtype([(str(number), name, (tensor.elements,)) for number, (name, tensor) in pairs])
@@ -39,20 +36,17 @@ def record_of(request: Request, size: int, path: Path, account: ReadLog) -> np.d
         raise MicrobenchError(
             f"{path} holds {size:,} raw bytes, but {request.wanted}, and one sample of that in "
             f"{described} is {record.itemsize:,}",
-            f"give whole samples, or state the file's type in {request.type_option}",
+            f"give whole samples, or state the file's type in {request.option}-type",
         )
     request.check_count(size // record.itemsize, path)
-    account.is_for_one_type |= request.stated_type is None
-    account.say(f"raw bytes as {described}")
-    return record
+    log.is_for_one_type |= request.stated_type is None
+    log.say(f"raw bytes as {described}")
+    while data := file.read(samples_in_a_block(8 * record.itemsize) * record.itemsize):
+        records = np.frombuffer(data, record)
+        yield SampleBlock(tuple(records[name] for name in record.names or ()))
 
 
-def block_of(data: bytes, record: np.dtype[np.void]) -> SampleBlock:
-    records = np.frombuffer(data, record)
-    return SampleBlock(tuple(records[name] for name in record.names or ()))
-
-
-def _question_type(head: bytes, size: int, path: Path, request: Request, account: ReadLog) -> None:
+def _question_type(head: bytes, size: int, path: Path, request: Request, log: ReadLog) -> None:
     """The usual mistake is a file of floats that was saved in another type than the model's."""
     own = {tensor.dtype for tensor in request.tensors}
     if len(own) != 1 or not request.elements:
@@ -69,12 +63,11 @@ def _question_type(head: bytes, size: int, path: Path, request: Request, account
             continue
         samples = counted(size // (width * request.elements), f"{other} sample")
         doubt = f"looks like {samples}, but {request.wanted}"
-        advice = f"give {request.type_option} {other} or {request.type_option} {own_type}"
+        advice = f"give {request.option}-type {other} or {request.option}-type {own_type}"
         if own_type[0] in "iu" and size >= _SURE_COUNT * width:
             raise MicrobenchError(f"{path} {doubt}", f"to say which it holds, {advice}")
-        account.doubt(
-            "type", f"{name_of(path)} {doubt}. It was read as {own_type}; to be sure, {advice}."
-        )
+        taken = f"It was read as {own_type}; to be sure, {advice}."
+        log.doubt("type", f"{name_of(path)} {doubt}. {taken}")
         return
 
 

@@ -1,17 +1,16 @@
-"""What every reader is given, and what it gives back."""
+"""What the binding of any kind of file is given, and what it gives back."""
 
-import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
-from microbench.errors import MicrobenchError, unknown_name
-from microbench.model.graph import NUMPY_TYPES, Array, Tensor
+from microbench.errors import MicrobenchError
+from microbench.model.graph import Array, Tensor
 from microbench.support.files import PathLike, encodable
+from microbench.support.text import counted
 
 MAX_SAMPLES = 1_000_000
 MAX_BYTES = 16 << 30
@@ -25,11 +24,13 @@ Span = tuple[float, float]
 
 Label = str | Array
 """A name, or one or more numbers."""
+PlacedLabels = Iterator[tuple[Label, str]]
 
 Meaning = Literal["typed", "text", "pixels", "audio"]
 """Numbers whose type says what they are; numbers with no type; 0 to 255; -1 to 1."""
 
 _MOST_STEPS = 10  # files of many kinds in one folder could add steps without end
+_MOST_EXAMPLES = 3
 
 
 @dataclass
@@ -37,20 +38,34 @@ class ReadLog:
     """How data was read, in the user's terms."""
 
     steps: dict[str, None] = field(default_factory=dict)
+    left_out: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
+    """For each kind of row or file that was left out, how many were, and the first few."""
     doubts: dict[str, str] = field(default_factory=dict)
     """Whole sentences that end with advice, by topic."""
     firsts: dict[object, tuple[object, Path]] = field(default_factory=dict)
     """By topic, what the first file had, and that file."""
     is_for_one_type: bool = False
     """The numbers were taken as the model stores them, so they do not suit other tensors."""
+    usual_ranges: tuple[Span, ...] = ()
+    """The usual values of --input-range for such data, if it may be pixels or sound."""
 
     def say(self, step: str) -> None:
         if len(self.steps) < _MOST_STEPS:
-            self.steps[encodable(step)] = None
+            self.steps[step] = None
+
+    def leave_out(self, kind: str, which: str) -> None:
+        count, examples = self.left_out.get(kind, (0, []))
+        self.left_out[kind] = count + 1, [*examples, which][:_MOST_EXAMPLES]
 
     def doubt(self, topic: str, sentences: str) -> None:
         """Only the first doubt on a topic is kept, since a folder would repeat it for each file."""
         self.doubts.setdefault(topic, encodable(sentences))
+
+    @property
+    def on_header(self) -> str:
+        """Any doubt about a header, to end a message on a count that is off."""
+        doubt = self.doubts.get("header")
+        return f" ({doubt.partition('. To be sure')[0]})" if doubt else ""
 
     def file_unlike(self, path: Path, topic: object, value: object) -> Path | None:
         """The first file of a folder to have the topic, if it had another value than this one."""
@@ -58,7 +73,11 @@ class ReadLog:
         return None if first_value == value else first
 
     def sentence(self, opening: str) -> str:
-        return f"{opening}: {'; '.join(self.steps)}."
+        counts = (
+            f"{counted(count, kind)} left out, such as {', '.join(examples)}"
+            for kind, (count, examples) in self.left_out.items()
+        )
+        return encodable(f"{opening}: {'; '.join([*self.steps, *counts])}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,19 +86,34 @@ class Request:
 
     tensors: tuple[Tensor, ...]
     role: Literal["input", "output"]
+    label_size: int = 1
+    """The number of elements in the output that labels would be for."""
+    calibrated: Tensor | None = None
+    """What a first QUANTIZE makes of the input, which shows the range of its values."""
     stated_type: str | None = None
     span: Span | None = None
     resize: Resize | None = None
+    columns: tuple[str, ...] | None = None
+    takes_labels: bool = False
+    """Whether the labels are to come with the samples, and not from a file of their own."""
     label_column: str | None = None
+    classes: tuple[str, ...] = ()
+    other_files: tuple[Path, ...] = ()
+    """In a folder, these serve another purpose and are not samples."""
 
     @property
-    def type_option(self) -> str:
-        return "--input-type" if self.role == "input" else "--expected-type"
+    def option(self) -> str:
+        return "--input" if self.role == "input" else "--expected"
 
     @property
     def elements(self) -> int:
-        """In one sample."""
         return sum(tensor.elements for tensor in self.tensors)
+
+    @property
+    def time_step(self) -> int | None:
+        """The elements along the last axis, if the only tensor has several axes."""
+        axes = axes_of(self.tensors[0].shape) if len(self.tensors) == 1 else ()
+        return axes[-1] if len(axes) > 1 else None
 
     @property
     def wanted(self) -> str:
@@ -89,10 +123,8 @@ class Request:
 
     def only_tensor(self, source: object) -> Tensor:
         if len(self.tensors) != 1:
-            raise MicrobenchError(
-                f"{source} can fill one tensor, but {self.wanted}",
-                f"save one array for each {self.role} in an .npz",
-            )
+            hint = f"save one array for each {self.role} in an .npz"
+            raise MicrobenchError(f"{source} can fill one tensor, but {self.wanted}", hint)
         return self.tensors[0]
 
     def split(self, rows: Array) -> tuple[Array, ...]:
@@ -103,10 +135,8 @@ class Request:
     def check_count(self, count: int, source: object) -> None:
         most = min(MAX_SAMPLES, MAX_BYTES // max(sum(each.size for each in self.tensors), 1))
         if count > most:
-            raise MicrobenchError(
-                f"{source} holds more than {most:,} samples, which is the limit for this model",
-                "split the data into parts",
-            )
+            problem = f"{source} holds more than {most:,} samples, the limit for this model"
+            raise MicrobenchError(problem, "split the data into parts")
 
 
 @dataclass(frozen=True)
@@ -117,41 +147,18 @@ class SampleBlock:
     """For each tensor, a row of numbers for each sample."""
     meaning: Meaning = "typed"
     places: Sequence[str] | None = None
+    """For messages alone, such as "row 7"."""
     labels: Sequence[Label] | None = None
-    ids: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The cells of each column that numbers or names the samples, by the column's name."""
+    ids: Mapping[str, Sequence[str]] | None = None
+    """From a table, the cells of each column that numbers or names the samples, by its name."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
 
+Blocks = Iterator[SampleBlock]
+
+
 def axes_of(shape: Sequence[int]) -> tuple[int, ...]:
     """A shape without its axes of size 1, which change no element's place."""
     return tuple(size for size in shape if size != 1)
-
-
-def parse_type(name: object) -> str | None:
-    if name is None:
-        return None
-    if str(name) not in NUMPY_TYPES:
-        raise unknown_name("type", str(name), NUMPY_TYPES)
-    return str(name)
-
-
-def parse_resize(name: object) -> Resize | None:
-    ways: tuple[Resize, ...] = get_args(Resize)
-    if name is not None and name not in ways:
-        raise unknown_name("way to resize", str(name), ways)
-    return next((way for way in ways if way == name), None)
-
-
-def parse_span(given: str | Sequence[float] | None) -> Span | None:
-    if given is None:
-        return None
-    try:
-        low, high = map(float, re.split(r"\.\.|,", given) if isinstance(given, str) else given)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not math.isfinite(high - low) or low == high:
-        raise MicrobenchError(f"Cannot read the range {given}", "write it like 0,1 or -1,1")
-    return low, high

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,9 @@ _PREVIEW_LINES = 100
 _PREVIEW_CHARACTERS = 100_000
 _LEAST_PREVIEW_LINES = 8  # of very long ones, so that most are still data
 _CELLS_SAMPLED = 100  # of each row
+_SPARE_COLUMNS = 10_000  # beyond those that the model could take
+_CHARACTERS_FOR_A_CELL = 100
+_ARDUINO_TIME = re.compile(r"\d\d:\d\d:\d\d[.:]\d{3} -> ?")  # its monitor puts one before a line
 _WITH_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 
 
@@ -36,26 +40,44 @@ class TextRow(NamedTuple):
         return tuple(map(kind_of, self.cells))
 
     @property
-    def is_comment(self) -> bool:
-        return self.cells[0].startswith("#") and not is_missing(self.cells[0])
+    def has_hash(self) -> bool:
+        return self.cell(0).startswith("#") and not is_missing(self.cells[0])
 
 
-def first_lines(path: Path) -> list[str]:
-    """Enough to see how the table is written."""
-    lines: list[str] = []
-    filled = characters = 0
+def lines_of(path: Path, needed_columns: int) -> Iterator[str]:
+    """The file's lines. One that is far wider than needed is refused before it is parsed."""
+    most = needed_columns + _SPARE_COLUMNS
+    longest = most * _CHARACTERS_FOR_A_CELL
     with open_text(path, "table") as file:
-        for line in file:
-            lines.append(line)
-            filled, characters = filled + bool(line.strip()), characters + len(line)
-            is_long = characters > _PREVIEW_CHARACTERS and filled >= _LEAST_PREVIEW_LINES
-            if is_long or filled == _PREVIEW_LINES:
-                break
-    return lines
+        for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
+            if len(line) > most and (len(line) == longest or _count_cells(line) > most):
+                limit = f"the limit of {most:,} columns or {longest:,} characters for this model"
+                raise MicrobenchError(
+                    f"{path}, row {number} is over {limit}", "give each sample a row"
+                )
+            time = _ARDUINO_TIME.match(line)
+            yield line[time.end() :] if time else line
+
+
+def _count_cells(line: str) -> int:
+    return max(map(line.count, "\t;|")) or line.count(",") or len(line.split())
+
+
+def preview(lines: Iterable[str]) -> list[str]:
+    """Enough lines to see how the table is written."""
+    first: list[str] = []
+    filled = characters = 0
+    for line in lines:
+        first.append(line)
+        filled, characters = filled + bool(line.strip()), characters + len(line)
+        is_long = characters > _PREVIEW_CHARACTERS and filled >= _LEAST_PREVIEW_LINES
+        if is_long or filled == _PREVIEW_LINES or len(first) > _PREVIEW_CHARACTERS:
+            break
+    return first
 
 
 def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[TextRow]:
-    """The rows that hold anything."""
+    """A row for each line that is not blank. One of empty cells alone has no cells."""
     if delimiter == " ":
         numbered: Iterable[tuple[int, list[str]]] = enumerate(map(str.split, lines), 1)
     else:
@@ -66,12 +88,11 @@ def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Tex
             cells = list(map(str.strip, written))
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not cells[0].startswith("sep="):
+            if written and not written[0].strip().startswith("sep="):
                 yield TextRow(number, cells)
     except csv.Error as error:
-        raise MicrobenchError(
-            f"{path} cannot be read as a table ({error})", "check its quotation marks"
-        ) from None
+        problem = f"{path} cannot be read as a table ({error})"
+        raise MicrobenchError(problem, "check its quotation marks") from None
 
 
 def delimiter_of(lines: Sequence[str], path: Path, expects_one_number: bool) -> str:
@@ -81,7 +102,8 @@ def delimiter_of(lines: Sequence[str], path: Path, expects_one_number: bool) -> 
     shares: dict[str, float] = {}
     for delimiter in DELIMITERS:
         with contextlib.suppress(MicrobenchError):  # unparted, a long row is too large a cell
-            rows = [row for row in split_rows(lines, delimiter, path) if not row.is_comment]
+            rows = [row for row in split_rows(lines, delimiter, path) if row.cells]
+            rows = [row for row in rows if not row.has_hash] or rows
             later = rows[len(rows) // 2 :]
             if 2 * sum(len(row.cells) > 1 for row in later) >= len(later) > 0:
                 filled = (islice(filter(None, row.cells), _CELLS_SAMPLED) for row in later)
@@ -98,7 +120,7 @@ def delimiter_of(lines: Sequence[str], path: Path, expects_one_number: bool) -> 
 
 def _is_one_column(lines: Sequence[str], path: Path) -> bool:
     """Whether any commas are decimal marks."""
-    rows = list(split_rows(lines, ",", path))
+    rows = [row for row in split_rows(lines, ",", path) if row.cells]
     data = [row for row in rows if "text" not in row.kinds]
     headings = [row for row in rows if "text" in row.kinds]
     if not (data and all(_WITH_DECIMAL_COMMA.fullmatch(",".join(row.cells)) for row in data)):

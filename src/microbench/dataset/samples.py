@@ -1,51 +1,50 @@
 """Read a file, a folder or arrays as samples of a model's inputs or outputs."""
 
+import functools
 import os
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from microbench.dataset.arrays import read_memory, read_numpy
-from microbench.dataset.c_arrays import read_c_array
+from microbench.dataset.array_samples import c_samples, memory_samples, numpy_samples
 from microbench.dataset.conversion import Conversion
-from microbench.dataset.folders import files_in
+from microbench.dataset.folders import files_in, labels_in_paths, several_sets
 from microbench.dataset.formats import format_of
 from microbench.dataset.labels import LabelList
-from microbench.dataset.raw import read_raw
-from microbench.dataset.reading import ReadLog, Request, SampleBlock, SampleSource
+from microbench.dataset.raw import raw_samples
+from microbench.dataset.reading import Blocks, ReadLog, Request, SampleBlock, SampleSource
 from microbench.dataset.store import Samples
-from microbench.dataset.tables import read_table
+from microbench.dataset.table_samples import table_samples
 from microbench.errors import MicrobenchError
 from microbench.support.files import BUNDLED_MODELS, PathLike, file_and_array, name_of
-from microbench.support.text import counted
+from microbench.support.text import counted, without_folders
 
 
 @dataclass(frozen=True)
 class Read:
+    """The samples of one source, and all that came with them."""
+
     samples: Samples
     name: str
-    """Of the source, without its folders, since a result gets published."""
-    account: ReadLog
-    labels: LabelList
-    """Those that came with the samples, if any did."""
-    is_folder: bool
-    ids: dict[str, list[int]]
+    """The source's name without its folders, since a result gets published."""
+    log: ReadLog = field(default_factory=ReadLog)
+    labels: LabelList = field(default_factory=LabelList)
+    files: dict[str, int] = field(default_factory=dict)
+    """For a folder, each file's path within it and its number of samples, in order."""
+    ids: dict[str, list[int]] = field(default_factory=dict)
     """Hashes of the blocks' ids, to which a table of labels is held."""
 
     @property
     def sentence(self) -> str:
-        return self.account.sentence(f"{counted(len(self.samples), 'sample')} from {self.name}")
+        return self.log.sentence(f"{counted(len(self.samples), 'sample')} from {self.name}")
 
 
-def read_samples(source: SampleSource, request: Request, others: Collection[Path] = ()) -> Read:
-    """In a folder, the `others` are not samples."""
-    read, conversions = _read(source, request, others, [False] * len(request.tensors))
+def read_samples(source: SampleSource, request: Request) -> Read:
+    read, conversions = _read(source, request, [False] * len(request.tensors))
     are_stored = [each.must_be_read_as_stored(read.name) for each in conversions]
     if any(are_stored):
-        doubts = read.account.doubts
-        read, conversions = _read(source, request, others, are_stored)
-        read.account.doubts |= doubts
+        doubts = read.log.doubts
+        read, conversions = _read(source, request, are_stored)
+        read.log.doubts |= doubts
     for conversion in conversions:
         conversion.describe()
     return read
@@ -62,79 +61,77 @@ def bundled_data(name: str) -> Path | None:
 
 
 def _read(
-    source: SampleSource, request: Request, others: Collection[Path], are_stored: list[bool]
+    source: SampleSource, request: Request, are_stored: list[bool]
 ) -> tuple[Read, list[Conversion]]:
-    account, samples, labels = ReadLog(), Samples(request.tensors), LabelList()
     if isinstance(source, str | os.PathLike):
         path, array = locate_file(source)
-        name, is_folder = name_of(path), path.is_dir()
-        blocks = (
-            _folder_blocks(path, request, account, others)
-            if is_folder
-            else _file_blocks(path, request, account, array)
-        )
+        read = Read(Samples(request.tensors), name_of(path))
+        blocks = _path_blocks(path, array, request, read)
     else:
-        name, is_folder, blocks = "the arrays", False, read_memory(source, request, account)
+        read = Read(Samples(request.tensors), "the arrays")
+        blocks = memory_samples(source, request, read.log)
     conversions = [
-        Conversion(tensor, request, account, is_stored)
+        Conversion(tensor, request, read.log, is_stored)
         for tensor, is_stored in zip(request.tensors, are_stored, strict=True)
     ]
-    ids: dict[str, list[int]] = {}
     for block in blocks:
-        request.check_count(len(samples) + len(block), name)
-        locate = partial(_locate, name, block, len(samples))
+        request.check_count(len(read.samples) + len(block), read.name)
+        if request.columns and block.ids is None:
+            raise MicrobenchError(f"{read.name} is not a table", "leave out --columns")
+        locate = functools.partial(_locate, read.name, block, len(read.samples))
         pairs = zip(conversions, block.columns, strict=True)
-        samples.extend([c.convert(rows, block.meaning, locate) for c, rows in pairs], block.places)
+        converted = [each.convert(rows, block.meaning, locate) for each, rows in pairs]
+        read.samples.extend(converted, block.places)
         for number, label in enumerate(block.labels or ()):
-            labels.add(label, locate(number))
-        for column, cells in block.ids.items():
-            ids.setdefault(column, []).extend(map(hash, cells))
-    if not samples:
-        raise MicrobenchError(f"There are no samples in {name}", "give at least one")
-    return Read(samples, name, account, labels, is_folder, ids), conversions
+            read.labels.add(label, locate(number))
+        for column, cells in (block.ids or {}).items():
+            read.ids.setdefault(column, []).extend(map(hash, cells))
+    if not read.samples:
+        raise MicrobenchError(f"There are no samples in {read.name}", "give at least one")
+    return read, conversions
 
 
 def _locate(name: str, block: SampleBlock, first: int, number: int) -> str:
     return f"{name}, {block.places[number] if block.places else f'sample {first + number}'}"
 
 
-def _file_blocks(
-    path: Path, request: Request, account: ReadLog, array: str | None = None
-) -> Iterator[SampleBlock]:
+def _path_blocks(path: Path, array: str | None, request: Request, read: Read) -> Blocks:
+    """The samples of a file or a folder. Those with no label of their own take their path's."""
+    is_folder = path.is_dir()
+    names = files_in(path, request.other_files, read.log) if is_folder else [path.name]
+    request.check_count(len(names), path)
+    labels, origin = labels_in_paths(names, request.classes)
+    if sets := several_sets(path, names, request.classes):
+        read.log.doubt("sets", without_folders(f"{sets} Here they were read as one."))
+    for name, label in zip(names, labels, strict=True):
+        taken = 0
+        for block in _file_blocks(path / name if is_folder else path, array, request, read.log):
+            if label and block.labels is None and request.takes_labels:
+                if sets:
+                    raise sets
+                read.log.say(f"labels from {origin}")
+                block = replace(block, labels=[label] * len(block))
+            if is_folder:
+                numbered = (f"sample {n}" if n else "" for n in range(taken, taken + len(block)))
+                places = [f"{name}, {at}" if at else name for at in block.places or numbered]
+                block = replace(block, places=places, ids=block.ids and {})
+                read.files[name] = taken = taken + len(block)
+            yield block
+
+
+def _file_blocks(path: Path, array: str | None, request: Request, log: ReadLog) -> Blocks:
     found = format_of(path, f"{request.role} data", request.stated_type is not None)
-    if array is not None and found not in ("c", "numpy"):
+    if found in ("c", "numpy"):
+        return (c_samples if found == "c" else numpy_samples)(path, request, log, array)
+    if array is not None:
         raise MicrobenchError(f"{path} is neither an .npz nor a C file", f"leave out ':{array}'")
     # The libraries for images and sound are slow to load, and most commands need neither.
-    match found:
-        case "image":
-            from microbench.dataset.images import read_image
+    if found == "image":
+        from microbench.dataset.images import image_samples
 
-            return read_image(path, request, account)
-        case "audio":
-            from microbench.dataset.audio import read_audio
+        return image_samples(path, request, log)
+    if found == "audio":
+        from microbench.dataset.audio import audio_samples
 
-            return read_audio(path, request, account)
-        case "c":
-            return read_c_array(path, request, account, array)
-        case "numpy":
-            return read_numpy(path, request, account, array)
-    return {"table": read_table, "raw": read_raw}[found](path, request, account)
-
-
-def _folder_blocks(
-    folder: Path, request: Request, account: ReadLog, others: Collection[Path]
-) -> Iterator[SampleBlock]:
-    """A file's samples have its subfolder's name as their label, unless the file has labels."""
-    names = files_in(folder, others, account)
-    request.check_count(len(names), folder)
-    for name in names:
-        subfolder, slash, _ = name.partition("/")
-        taken = 0
-        for block in _file_blocks(folder / name, request, account):
-            numbered = [f"sample {n}" if n else "" for n in range(taken, taken + len(block))]
-            places = [f"{name}, {at}" if at else name for at in block.places or numbered]
-            taken += len(block)
-            if block.labels is None and slash:
-                account.say("labels from the subfolders")
-                block = replace(block, labels=[subfolder] * len(block))
-            yield replace(block, places=places, ids={})
+        return audio_samples(path, request, log)
+    return (table_samples if found == "table" else raw_samples)(path, request, log)

@@ -2,26 +2,25 @@
 
 import numpy as np
 
-from microbench.dataset.quantization import is_quantized, real_span, stored_span
-from microbench.dataset.reading import Meaning, ReadLog, Span
+from microbench.dataset.reading import Meaning, ReadLog, Request, Span
 from microbench.model.graph import Array, Tensor
+from microbench.model.quantization import is_quantized, real_span, stored_span
 
 PIXELS: Span = (0, 255)
-_USUAL_FOR_PIXELS: tuple[Span, ...] = ((0, 1), (-1, 1), (0, 255), (-128, 127))
+USUAL_FOR_PIXELS: tuple[Span, ...] = ((0, 1), (-1, 1), (0, 255), (-128, 127))
 _USUAL_FOR_SOUND: tuple[Span, ...] = ((-1, 1), (-32768, 32768))
 _NEAR = 0.1  # of a range's width, since calibration seldom sees the very ends
 _LOUDER_THAN_FLOATS = 16  # a tensor that reaches this far was not calibrated on -1 to 1
 
 
-def scaled(
-    rows: Array, meaning: Meaning, tensor: Tensor, chosen: Span | None, account: ReadLog
-) -> Array:
+def scaled(rows: Array, meaning: Meaning, tensor: Tensor, request: Request, log: ReadLog) -> Array:
     """Numbers that are not sound are pixels."""
-    is_sound = meaning == "audio"
+    is_sound, chosen, shown = meaning == "audio", request.span, request.calibrated or tensor
+    log.usual_ranges = _USUAL_FOR_SOUND if is_sound else USUAL_FOR_PIXELS
     least, most = (-1, 1) if is_sound else PIXELS
-    low, high = chosen or (_for_sound(tensor) if is_sound else _for_pixels(tensor, account))
+    low, high = chosen or (_for_sound(shown) if is_sound else _for_pixels(tensor, shown, log))
     what = "its full scale" if is_sound else "pixels of 0 to 255"
-    account.say(
+    log.say(
         f"{what} taken as {_short(low)} to {_short(high)}"
         + ("" if chosen else " (--input-range changes that)")
     )
@@ -44,21 +43,24 @@ def _for_sound(tensor: Tensor) -> Span:
     return (low, high + 1) if np.dtype(tensor.dtype).itemsize <= 2 else _USUAL_FOR_SOUND[1]
 
 
-def _for_pixels(tensor: Tensor, account: ReadLog) -> Span:
-    if not is_quantized(tensor):
+def _for_pixels(tensor: Tensor, shown: Tensor, log: ReadLog) -> Span:
+    """`shown` is the tensor itself, or what a first QUANTIZE makes of it."""
+    if not is_quantized(shown):
         is_float = np.dtype(tensor.dtype).kind not in "iu"
         return (0, 1) if is_float else (-128, 127) if tensor.dtype == "int8" else PIXELS
-    low, high = real_span(tensor)
+    low, high = real_span(shown)
     # A wider tensor is symmetric even if its values were never negative, so it shows nothing.
-    for usual in _USUAL_FOR_PIXELS if np.dtype(tensor.dtype).itemsize == 1 else ():
+    for usual in USUAL_FOR_PIXELS if np.dtype(shown.dtype).itemsize == 1 else ():
         gap = max(abs(low - usual[0]), abs(high - usual[1])) / (usual[1] - usual[0])
-        if gap <= 1 / 255:
+        if gap <= 1 / 255 and shown is tensor:
             return low, high  # each pixel is then one step, as in firmware that subtracts 128
         if gap <= _NEAR:
             return usual
-    account.doubt(
+    taken = (low, high) if shown is tensor else USUAL_FOR_PIXELS[0]
+    log.doubt(
         "range",
         f"The input's range of {_short(low)} to {_short(high)} does not show how pixels were "
-        "scaled in training, so they were spread over all of it. Give the real --input-range.",
+        f"scaled in training, so they were taken as {_short(taken[0])} to {_short(taken[1])}. "
+        "Give the real --input-range.",
     )
-    return low, high
+    return taken

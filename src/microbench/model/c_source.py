@@ -1,79 +1,162 @@
-"""The arrays in a C or C++ file, as the bytes that they would be on a Cortex-M."""
+"""The arrays in a C or C++ file, which may hold a model, samples or labels."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from microbench.errors import MicrobenchError
+
+_UNDECIDED = "#if"
+"""Stands where a condition or an include leaves the code to the compiler's settings."""
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][^'\n]{0,3})'"
 _COMMENT_OR_LITERAL = re.compile(rf"({_STRING}|{_CHARACTER})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|elif|else|endif)(\w*)[ \t]*(.*)$\n?", re.MULTILINE)
-_LIST = r"[\s0-9a-fA-FxXuUlL,+-]+"
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|elif|else|endif|include|)(\w*)(.*)$\n?", re.MULTILINE)
+_BARE_LIST = re.compile(r"[\s0-9a-fA-FxXuUlL,+-]+")
 # A list that the file's end cuts short is still found, so that it can be called truncated.
 _INITIALISER = re.compile(
-    rf"\{{(?P<numbers>{_LIST})(?:\}}|\Z)|=\s*\{{?\s*(?P<text>(?:{_STRING}\s*)+)"
+    rf'\{{(?P<list>(?:\s|{_UNDECIDED})*\{{[^;="\[]*\}}(?:[\s,]|{_UNDECIDED})*|[^{{}};="\[]+)(?:\}}|\Z)'
+    rf"|=\s*\{{?\s*(?P<text>{_STRING}(?:\s|{_UNDECIDED}|{_STRING})*)"
 )
+_INTEGER = re.compile(r"([-+]?)(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)[ul]*")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]+)|([0-7]{1,3})|(.))")
 _NAMED_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
-_WIDTHS = (
-    (r"char\b|int8|\b[us]8\b|byte", 1),
-    (r"int64|\b[us]64\b|long\s+long", 8),
-    (r"int16|\b[us]16\b|short", 2),
-    (r"int32|\b[us]32\b|\b(int|long|unsigned)\b", 4),
+# Each is the words for a type, its name, and its size on a Cortex-M. The first match wins.
+_TYPES = (
+    (r"\b(int8_t|signed\s+char|q7_t|[si]8)\b", "int8", 1),
+    (r"char\b|int8|\bu8\b|byte", "uint8", 1),
+    (r"uint16|\bunsigned\s+short\b|\bu16\b", "uint16", 2),
+    (r"int16|short|\b(q15_t|[si]16)\b", "int16", 2),
+    (r"\b(float|double)", "float", 4),
+    (r"int64|\b[us]64\b|long\s+long", "int", 8),
+    (r"int32|\b([us]32|int|long|unsigned)\b", "int", 4),
 )
 _LONGEST_DECLARATION = 400
 
 
-def arrays_in(source: str) -> Iterator[tuple[str, bytes]]:
-    """Each array's name and bytes. A file that is only a list of numbers is one unnamed array."""
-    source = live_code(source)
-    if re.fullmatch(_LIST, source):
+@dataclass(frozen=True)
+class CArray:
+    name: str
+    element_type: str | None
+    """NumPy's name for an 8-bit or 16-bit integer, "int", "float", or None for a typedef."""
+    element_bytes: int
+    sizes: tuple[str, ...]
+    """What stands in each pair of square brackets."""
+    words: tuple[str, ...]
+    """The elements as they are written. A string is one word, with its quotation marks."""
+    is_undecided: bool
+    """Whether an #ifdef or an #include stands within its initializer."""
+
+    @property
+    def is_string(self) -> bool:
+        return self.words[0].startswith('"')
+
+    def check_decided(self, source: object) -> None:
+        if self.is_undecided:
+            raise MicrobenchError(
+                f"{source} has an #if, #ifdef or #include within the array {self.name}",
+                "keep only the elements that you mean, or give the preprocessor's output",
+            )
+
+    def numbers(self, source: object) -> Iterator[float]:
+        """The elements, or an error that names `source` if they are not all plain and present."""
+        self.check_decided(source)
+        is_sized = all(map(str.isdecimal, self.sizes))
+        if is_sized and (size := math.prod(map(int, self.sizes))) != len(self.words):
+            raise MicrobenchError(
+                f"{source} declares {self.name} with {size:,} elements, and gives "
+                f"{len(self.words):,}",
+                "give them all",
+            )
+        for position, word in enumerate(self.words):
+            try:
+                yield float(_number(word))
+            except (ValueError, OverflowError):
+                raise MicrobenchError(
+                    f"{source}: element {position:,} of {self.name} is '{word[:40]}'",
+                    "write it as a plain number",
+                ) from None
+
+    def as_bytes(self) -> bytes:
+        """The array as it lies in memory, or no bytes unless it is a string or holds integers."""
+        data = bytearray()
+        try:
+            if self.is_string:
+                return _string_bytes(self.words[0])
+            for value in map(_number, self.words):
+                if not isinstance(value, int):
+                    return b""
+                data += value.to_bytes(self.element_bytes, "little", signed=value < 0)
+        except (ValueError, OverflowError):
+            return b""
+        return bytes(data)
+
+
+def arrays_in(source: str) -> Iterator[CArray]:
+    """Each array that has elements. A file that is only a list of numbers is one unnamed array."""
+    source = _live_code(source)
+    if _BARE_LIST.fullmatch(source):
         source = f"{{{source}}}"
     for match in _INITIALISER.finditer(source):
         before = source[max(match.start() - _LONGEST_DECLARATION, 0) : match.start()]
-        declaration = re.split(r"[;{}]", re.sub(r"(?m)^\s*#.*", "", before))[-1]
-        named = re.search(r"(\w+)\s*\[", re.sub(r"\[\[.*?\]\]", "", declaration)) or re.search(
-            r"(\w+)\s*=?\s*$", declaration
-        )
+        declaration = re.sub(r"\[\[.*?\]\]", "", re.split(r"[;{}]", before)[-1])
+        named = re.search(r"(\w+)\s*\[", declaration) or re.search(r"(\w+)\s*=?\s*$", declaration)
         name = named[1] if named else ""
-        try:
-            if match["text"]:
-                yield name, _string_bytes(match["text"])
-            else:
-                yield name, _number_bytes(match["numbers"], re.sub(rf"\b{name}\b", "", declaration))
-        except (ValueError, OverflowError):
-            continue
+        type_words = re.sub(rf"\b{name}\b|\[.*?\]", "", declaration)
+        types = ((kind, size) for words, kind, size in _TYPES if re.search(words, type_words))
+        element_type, element_bytes = next(types, (None, 1))
+        sizes = tuple(size.strip() for size in re.findall(r"\[([^\]]*)\]", declaration))
+        is_undecided = _UNDECIDED in declaration.partition("=")[2] + match[0]
+        if words := (match["text"],) if match["text"] else _words(match["list"]):
+            yield CArray(name, element_type, element_bytes, sizes, words, is_undecided)
 
 
-def live_code(source: str) -> str:
-    """The source without its comments, and without what the compiler never sees."""
+def by_name(arrays: Iterable[CArray]) -> dict[str, CArray]:
+    """The arrays by name. One whose name is taken, as across an #ifdef, is called name#2."""
+    named: dict[str, CArray] = {}
+    for array in arrays:
+        if named.setdefault(array.name, array) != array:
+            named[f"{array.name}#{len(named) + 1}"] = array
+    return named
+
+
+def _live_code(source: str) -> str:
+    """The source without comments, directives, and what `#if 0` or the `#else` of `#if 1` hides."""
     source = re.sub(r"\r\n?", "\n", source).replace("\\\n", "")
-    return _live_branches(_COMMENT_OR_LITERAL.sub(lambda match: match[1] or " ", source))
-
-
-def _live_branches(source: str) -> str:
-    """Drop what `#if 0` and the `#else` of `#if 1` hide. Other conditions keep both sides."""
+    source = _COMMENT_OR_LITERAL.sub(lambda match: match[1] or " ", source)
     kept, position = [], 0
     # For each open condition: whether this side is dead, and whether an earlier one was sure.
     levels: list[tuple[bool, bool]] = []
-    for match in _CONDITIONAL.finditer(source):
+    for match in _DIRECTIVE.finditer(source):
         if not any(is_dead for is_dead, _ in levels):
             kept.append(source[position : match.start()])
         position, word, condition = match.end(), match[1], match[3].strip(" \t()")
-        was_sure = levels.pop()[1] if word != "if" and levels else False
-        if word != "endif":
-            is_dead = was_sure or (not match[2] and condition in ("0", "false"))
-            levels.append((is_dead, was_sure or (not match[2] and condition in ("1", "true"))))
+        is_true = not match[2] and condition in ("1", "true")
+        is_false = not match[2] and condition in ("0", "false")
+        was_sure = levels.pop()[1] if word in ("elif", "else", "endif") and levels else False
+        if word in ("if", "elif", "else"):
+            levels.append((was_sure or is_false, was_sure or is_true))
+        is_live = not any(is_dead for is_dead, _ in levels)
+        if word in ("if", "elif", "include") and is_live and not is_true:
+            kept.append(f"{_UNDECIDED}\n")
     return "".join([*kept, "" if any(is_dead for is_dead, _ in levels) else source[position:]])
 
 
-def _number_bytes(numbers: str, declaration: str) -> bytes:
-    width = next((size for words, size in _WIDTHS if re.search(words, declaration)), 1)
-    data = bytearray()
-    for word in numbers.replace(",", " ").split():
-        digits = word.rstrip("uUlL")
-        value = int(digits, 8 if re.fullmatch(r"[+-]?0\d+", digits) else 0)
-        data += value.to_bytes(width, "little", signed=value < 0)
-    return bytes(data)
+def _words(elements: str) -> tuple[str, ...]:
+    elements = elements.replace(_UNDECIDED, ",")
+    parts = re.split(r"[{},]", elements) if "," in elements else elements.split()
+    return tuple(word for part in parts if (word := "".join(part.split())))
+
+
+def _number(word: str) -> int | float:
+    word = word.lower()
+    if integer := _INTEGER.fullmatch(word):
+        is_octal = integer[2].startswith("0") and integer[2].isdigit()
+        return int(integer[1] + integer[2], 8 if is_octal else 0)
+    digits = word[:-1] if word.endswith(("f", "l")) else word
+    return float.fromhex(digits) if "0x" in digits else float(digits)
 
 
 def _string_bytes(literals: str) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import MicrobenchError, nearest, unknown_name
-from microbench.model.c_source import arrays_in
+from microbench.model.c_source import arrays_in, by_name
 from microbench.model.flatbuffer import DAMAGE, TFLITE_VERSION, InvalidModelError, read_subgraphs
 from microbench.model.graph import Model
 from microbench.support.files import (
@@ -79,20 +79,20 @@ def find_model(name: PathLike, folder: Path = Path()) -> Path:
 
 def _from_c_source(data: bytes, path: Path, chosen: str | None) -> bytes:
     """The array that holds a model. A file with none comes back as it is."""
-    models: dict[str, bytes] = {}
-    for name, array in arrays_in(decode(data, errors="replace")):
-        if _format_of(array) and models.setdefault(name, array) != array:
-            models[f"{name}#{len(models) + 1}"] = array  # the other side of an #ifdef
-    if chosen is not None and models:
-        if chosen not in models:
-            raise unknown_name(f"model array in {path}", chosen, models)
-        return models[chosen]
-    if len(set(models.values())) > 1:
+    arrays = {each: each.as_bytes() for each in arrays_in(decode(data, errors="replace"))}
+    models = by_name(each for each, contents in arrays.items() if _format_of(contents))
+    if not models:
+        return data
+    if chosen is not None and chosen not in models:
+        raise unknown_name(f"model array in {path}", chosen, models)
+    if chosen is None and len({arrays[each] for each in models.values()}) > 1:
         raise MicrobenchError(
             f"{path} holds {len(models)} models ({', '.join(models)})",
             f"choose one, as in {path}:{next(iter(models))}",
         )
-    return next(iter(models.values()), data)
+    array = models[chosen or next(iter(models))]
+    array.check_decided(path)
+    return arrays[array]
 
 
 def _recognise(data: bytes, suffix: str) -> tuple[str, str]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from microbench.dataset.reading import Span
 from microbench.model.graph import Array, Tensor
+
+Span = tuple[float, float]
 
 
 def is_quantized(tensor: Tensor) -> bool:

@@ -1,0 +1,88 @@
+"""What a table's columns may be for. A name suggests a role, and the values must bear it out."""
+
+import enum
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from microbench.dataset.names import is_identity_name, is_label_name, is_time_name
+from microbench.dataset.reading import Request
+from microbench.dataset.rows import TextRow
+from microbench.dataset.table import Table
+from microbench.support.files import name_of
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
+
+
+class Counting(enum.IntEnum):
+    """How surely a column that is named as an index or a time is one."""
+
+    SHUFFLED = 0
+    LEVEL = 1
+    """It never falls, as the number of a recording does not."""
+    RISING = 2
+    ROW_NUMBER = 3
+
+
+def identities(table: Table) -> dict[int, str]:
+    """The columns that are named as ids. pandas and R write theirs first, with an empty name."""
+    ids = {at: name.casefold() for at, name in enumerate(table.names) if is_identity_name(name)}
+    return {0: ""} | ids if any(table.names) and not table.names[0] else ids
+
+
+def counters(table: Table) -> dict[int, Counting]:
+    """The columns of numbers that may be an index or a time."""
+    found, ids = {}, identities(table)
+    for column in table.columns("number"):
+        if ids.get(column) == "" or (column in ids and table.counts_by_one(column)):
+            found[column] = Counting.ROW_NUMBER
+        elif is_time_name(table.names[column]) or (column in ids and table.is_whole(column)):
+            found[column] = _counting(table.first_numbers(column))
+    return found
+
+
+def _counting(numbers: list[float]) -> Counting:
+    steps = [(a, b) for a, b in pairwise(numbers) if b >= a or b != numbers[0]]
+    rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
+    # A time may go back to its start with each take, and now and then to another value.
+    if 2 * rises > len(steps) and rises > 4 * falls:
+        return Counting.RISING
+    return Counting.SHUFFLED if falls else Counting.LEVEL
+
+
+def words(table: Table) -> list[int]:
+    """The columns of text that are not named as ids or times."""
+    ids = identities(table)
+    return [c for c in table.columns("text") if c not in ids and not is_time_name(table.names[c])]
+
+
+def named_labels(table: Table) -> list[int]:
+    """The columns that are named as labels. Beside a z, a y is an axis."""
+    axis = "y" if "z" in map(str.lower, table.names) else None
+    return [c for c, name in enumerate(table.names) if is_label_name(name) and name.lower() != axis]
+
+
+def could_be_labels(table: Table, column: int, request: Request) -> bool:
+    """A number must be a class, counted from 0 or 1, unless the output is a single value."""
+    numbers, size = set(table.first_numbers(column)), request.label_size
+    return size == 1 or all(n in range(size + 1) or f"{n:g}" in request.classes for n in numbers)
+
+
+def rows_without_totals(table: Table, used: Sequence[int]) -> Iterator[TextRow]:
+    """The table's rows, but for those with a caption where the others have a number or an id."""
+    ids, numbered = identities(table), [c for c in counters(table) if c not in used]
+    has_digits = all(_DIGIT.search(row.cell(0)) for row in table.preview[:-1])
+    may_have_totals = table.kinds[0] == "number" or (has_digits and 0 not in words(table))
+    for row in table.rows():
+        cells = ((column, row.cell(column)) for column in numbered)
+        captions = [at for at, cell in cells if not _DIGIT.search(cell) and (cell or at in ids)]
+        if may_have_totals and _TOTAL.fullmatch(row.cells[0]):
+            table.leave_out("total", row)
+        elif captions and "number" in row.kinds:
+            table.leave_out("total", row)
+            found = f"Row {row.number} of {name_of(table.path)} has '{row.cell(captions[0])[:40]}'"
+            advice = f"If it is a sample, give it a number in {table.title(captions[0])}."
+            table.log.doubt("totals", f"{found}, so it was left out as totals. {advice}")
+        else:
+            yield row

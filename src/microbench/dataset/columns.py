@@ -1,0 +1,142 @@
+"""Which columns of a table hold the model's values, and which the labels.
+
+Each way to read the table is listed with the number of guesses that it needs. Of the readings that
+fit the model, the one with the fewest is taken. If several are as good, the user chooses.
+"""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from microbench.dataset.column_roles import Counting, could_be_labels, counters, named_labels, words
+from microbench.dataset.names import is_surely_label_name
+from microbench.dataset.reading import Request
+from microbench.dataset.table import Table
+from microbench.errors import MicrobenchError
+from microbench.support.files import name_of
+from microbench.support.text import counted
+
+_UNSUITED = 3  # labels that are none of the model's classes count as so many guesses
+_MOST_COLUMNS_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Reading:
+    values: tuple[int, ...]
+    label: int | None
+    guesses: int
+
+    def flags(self, table: Table) -> str:
+        """The options that choose this reading."""
+        names = [table.name_or_number(column) for column in self.values]
+        if len(names) > _MOST_COLUMNS_LISTED and self.values[-1] - self.values[0] == len(names) - 1:
+            names = [f"{self.values[0] + 1}..{self.values[-1] + 1}"]
+        label = "" if self.label is None else f" --label-column {self.label + 1}"
+        return f"--columns {shlex.quote(','.join(names))}{label}"
+
+
+def choose_reading(table: Table, request: Request) -> Reading:
+    value_choices = list(_value_choices(table, request))
+    readings = [
+        Reading(tuple(column for column in values if column != label), label, guesses + more)
+        for label, more in _label_choices(table, request, value_choices[0][0])
+        for values, guesses in value_choices
+    ]
+    readings.sort(key=lambda each: each.guesses)
+    # A row is a sample, or a time step of one. Any other whole part of a sample fits too easily
+    # to excuse a guess.
+    part = len(readings[0].values)
+    is_part = len(request.tensors) == 1 and part and request.elements % part == 0
+    for width in (request.elements, request.time_step, part if is_part else None):
+        if width and (fitting := [each for each in readings if len(each.values) == width]):
+            return _the_one(table, fitting)
+    raise _no_fit(table, request, readings[0])
+
+
+def _value_choices(table: Table, request: Request) -> Iterator[tuple[list[int], int]]:
+    """Each list of columns that may be the values, with its guesses. The plainest comes first."""
+    if request.columns is not None:
+        yield [column for each in request.columns for column in table.find_range(each)], 0
+        return
+    numbers, found = _in_model_order(table, request), counters(table)
+    least = sum(each == Counting.ROW_NUMBER for each in found.values())
+    usual = sum(each >= Counting.LEVEL for each in found.values())
+    # The surest counters are left out first. Equally sure ones go from the left or from the right.
+    orders = [sorted(each, key=lambda column: -found[column]) for each in (found, reversed(found))]
+    for count in (usual, usual + 1, usual + 2, usual - 1, least):
+        choices = [set(order[:count]) for order in orders if least <= count <= len(found)]
+        for left_out in choices:
+            guesses = abs(count - usual) + (choices[0] != choices[1])
+            yield [column for column in numbers if column not in left_out], guesses
+
+
+def _in_model_order(table: Table, request: Request) -> list[int]:
+    """The columns of numbers. If their names begin with the tensors' names, any order will do."""
+    names = sorted(enumerate(t.short_name for t in request.tensors), key=lambda each: -len(each[1]))
+    owners = {
+        column: next((at for at, name in names if table.names[column].startswith(name)), -1)
+        for column in table.columns("number")
+    }
+    is_named = len(names) > 1 and set(owners.values()) >= set(range(len(names)))
+    return sorted(owners, key=owners.__getitem__) if is_named else list(owners)
+
+
+def _label_choices(
+    table: Table, request: Request, values: Sequence[int]
+) -> list[tuple[int | None, int]]:
+    """Each column that may hold the labels, or None for no labels, with its guesses."""
+    if request.label_column is not None:
+        return [(table.find(request.label_column), 0)]
+    guesses: dict[int | None, int] = {}
+    for column in named_labels(table):
+        is_sure = request.columns or is_surely_label_name(table.names[column])
+        if not (request.columns and column in values):
+            is_suited = could_be_labels(table, column, request)
+            guesses[column] = (0 if is_sure else 1) + (0 if is_suited else _UNSUITED)
+    if 0 not in guesses.values():
+        guesses[words(table)[0] if len(words(table)) == 1 else None] = 0
+    has_no_name = None in guesses and 1 not in guesses.values() and not request.columns
+    for column in (*values[:1], *values[-1:]) if has_no_name else ():
+        cells = [row.cell(column) for row in table.preview]
+        if all(map(str.isdecimal, cells)) and not table.counts_by_one(column):
+            guesses[column] = 1 + (0 if could_be_labels(table, column, request) else _UNSUITED)
+    return list(guesses.items())
+
+
+def _the_one(table: Table, fitting: Sequence[Reading]) -> Reading:
+    """The first of the readings, unless another with as few guesses feeds other columns."""
+    best, name = fitting[0], name_of(table.path)
+    tied = {each.values: each for each in fitting if each.guesses == best.guesses}
+    if len(tied) > 1:
+        flags = " or ".join(each.flags(table) for each in tied.values())
+        raise MicrobenchError(f"{table.path} fits the model in {len(tied)} ways", f"give {flags}")
+    guesses = [
+        f"{table.title(column)} was {'given to the model' if counting else 'left out'}"
+        for column, counting in counters(table).items()
+        if (counting > Counting.SHUFFLED) == (column in best.values) and best.guesses
+    ]
+    named = named_labels(table)
+    if best.guesses and best.label is not None and best.label not in named:
+        guesses.append(f"{table.title(best.label)} was taken for the labels")
+    rivals = [each for each in fitting if each.label in named and each.label != best.label]
+    if rivals and rivals[0].guesses < _UNSUITED:
+        choice = f"It was read as with {best.flags(table)}, but also fits {rivals[0].flags(table)}."
+        table.log.doubt("columns", f"{name} does not show which column holds the labels. {choice}")
+    elif guesses and (len(best.values) > 1 or best.values[0] not in counters(table)):
+        advice = f"To be sure, give {best.flags(table)}."
+        table.log.doubt("columns", f"To fit {name} to the model, {guesses[0]}. {advice}")
+    return best
+
+
+def _no_fit(table: Table, request: Request, plainest: Reading) -> MicrobenchError:
+    if not (table.preview and table.columns("number")):
+        return MicrobenchError(f"{table.path} holds no rows of numbers", "check the file")
+    if not plainest.values:
+        problem = f"The only numbers in {name_of(table.path)} are labels, times or the rows' own"
+        return MicrobenchError(problem, "give the samples in --input, and their labels in --labels")
+    hint = f"give each row {counted(request.elements, 'number')}"
+    if request.role == "input" and len(table.columns("number")) >= request.elements:
+        hint += ", by naming them in --columns or removing the columns that the model does not take"
+        hint += ", and name any labels in --label-column" if plainest.label is None else ""
+    found = f"row {table.preview[0].number} has {counted(len(plainest.values), 'number')}"
+    return MicrobenchError(f"{table.path}, {found} for the model, but {request.wanted}", hint)
