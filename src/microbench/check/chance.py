@@ -1,0 +1,98 @@
+"""Whether a count of right answers is more than guessing would give, and in what class order."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_ODDS = 10  # a score counts as earned if luck would give it less than once in so many times
+_NEAR_CHANCE, _UNPROVEN = 1 / 10, 1 / 3  # of the way from chance to all right
+_LEAST_GAIN = (3, 0.1)  # in samples, and as a share of them
+
+
+@dataclass(frozen=True)
+class Score:
+    labels: Sequence[int]
+    answers: Sequence[int | None]
+    class_count: int
+
+    @property
+    def right(self) -> int:
+        return sum(label == answer for label, answer in zip(self.labels, self.answers, strict=True))
+
+    @property
+    def chance(self) -> float:
+        """The share that these answers would get right if they were shuffled."""
+        labels, answers = Counter(self.labels), Counter(self.answers)
+        if len(labels) == 1:  # shuffling would change nothing
+            return 1 / self.class_count
+        matches = sum(count * answers[label] for label, count in labels.items())
+        return max(matches / len(self.labels) ** 2, 1 / self.class_count)
+
+    def beats_luck(self, log_of_tries: float = 0) -> bool:
+        """Whether it would be unlikely as the best of so many guesses, by the Chernoff bound."""
+        share, chance = self.right / len(self.labels), self.chance
+        if share <= chance:
+            return False
+        pairs = ((share, chance), (1 - share, 1 - chance))
+        surprise = sum(seen * math.log(seen / expected) for seen, expected in pairs if seen)
+        return len(self.labels) * surprise >= math.log(_ODDS) + log_of_tries
+
+    @property
+    def is_near_chance(self) -> bool:
+        """False if there are too few samples for even a perfect model to stand out."""
+        if self.chance ** len(self.labels) * _ODDS > 1:
+            return False
+        progress = (self.right / len(self.labels) - self.chance) / (1 - self.chance)
+        return progress <= (_NEAR_CHANCE if self.beats_luck() else _UNPROVEN)
+
+    def is_far_above(self, other: "Score") -> bool:
+        """Whether it gets clearly more right, and mends at least a third of the other's errors."""
+        count, (samples, share) = len(self.labels), _LEAST_GAIN
+        return self.right - other.right >= max(samples, share * count, (count - other.right) / 3)
+
+    def in_order(self, order: Sequence[int]) -> "Score":
+        """The score if the model's outputs stood for the classes in this order."""
+        answers = [None if answer is None else order[answer] for answer in self.answers]
+        return Score(self.labels, answers, self.class_count)
+
+
+def may_be_far_from_best(right: int, labels: Counter[int]) -> bool:
+    """Whether so few are right that a score could be near chance, or far below another."""
+    return right <= max((1 - _LEAST_GAIN[1]) * labels.total(), *labels.values())
+
+
+def better_order(score: Score, names: Sequence[str]) -> Sequence[int] | None:
+    """An order of the classes that does far better, and not by luck. Usual orders come first."""
+    usual = set(_usual_orders(names)) - {tuple(range(len(names)))}
+    tries = [(order, math.log(len(usual))) for order in sorted(usual)]
+    found = None
+    for order, log_of_tries in (*tries, (_fitted_order(score), math.lgamma(len(names) + 1))):
+        tried = score.in_order(order)
+        best = score if found is None else score.in_order(found)
+        if tried.is_far_above(best) and tried.beats_luck(log_of_tries):
+            found = order
+    return found
+
+
+def _usual_orders(names: Sequence[str]) -> Iterator[tuple[int, ...]]:
+    """As text, which puts 10 before 2; regardless of case; by number; and backwards."""
+    by_number = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
+    for keys in (names, [name.casefold() for name in names], by_number):
+        yield tuple(sorted(range(len(names)), key=keys.__getitem__))
+    yield tuple(reversed(range(len(names))))
+
+
+def _fitted_order(score: Score) -> list[int]:
+    """For each output, the label that it most often answers to. No label is used twice."""
+    by_output: dict[int, int] = {}
+    commonest = Counter(zip(score.answers, score.labels, strict=True)).most_common()
+    unchanged = ((index, index) for index in range(score.class_count))
+    free = dict.fromkeys(range(score.class_count))
+    for output, label in (*(pair for pair, _ in commonest), *unchanged):
+        if output is not None and output not in by_output and label in free:
+            by_output[output] = label
+            del free[label]
+    rest = iter(free)
+    return [by_output[at] if at in by_output else next(rest) for at in range(score.class_count)]
