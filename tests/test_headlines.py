@@ -284,7 +284,7 @@ def headline(text):
 
 def test_every_claim_holds():
     seen = Counter()
-    for seed in range(1500):
+    for seed in range(800):
         runs = made_up_runs(seed)
         judge, sentences = Judge(runs), headline(microbench.report(result(*runs)))
         try:

@@ -11,7 +11,7 @@ from microbench.results.store import to_json
 
 def render_diff(diff: Diff, format: str, *, width: int = 80, color: bool = False) -> str:
     *sections, last = matrix_diff_sections(diff) if diff.is_of_matrices else diff_sections(diff)
-    sections.append(last._replace(warnings=diff.caveats))
+    sections.append(last._replace(footnotes=diff.caveats))
     if format == "table":
         return table.render_sections(sections, width, color)
     if format == "markdown":

@@ -89,9 +89,8 @@ def _columns(tables: Sequence[Table], width: int) -> list[_Column]:
         cells = [row.cells[position] for row in rows]
         notes = max((_width(cell.note) + 1 for cell in cells if cell.note), default=0)
         widths = (_width(printable(c.text)) + (0 if c.is_words else notes) for c in cells)
-        columns.append(
-            _Column(position, min(max([_width(printable(name)), *widths]), width // 2), notes)
-        )
+        widest = max([_width(printable(name)), *widths])
+        columns.append(_Column(position, min(widest, width // 2), notes))
     return columns
 
 

@@ -22,9 +22,8 @@ def render_table(result: Result, *, width: int = 80, color: bool = False) -> str
     else:
         hint = "Every case is in --format html, markdown or csv. --only OP shows one operator."
         detail = [content.gaps(matrix, _GAPS_ON_SCREEN)._replace(notes=(hint,))]
-    warnings = content.board_warnings(result, matrix)
-    sections = [content.totals(matrix), *detail, Section("", warnings=warnings)]
-    return table.render_sections(sections, width, color)
+    warnings = content.with_board_warnings(Section(""), result, matrix)
+    return table.render_sections([content.totals(matrix), *detail, warnings], width, color)
 
 
 def _builds(matrix: Matrix) -> Table:
@@ -35,7 +34,7 @@ def _page(result: Result, matrix: Matrix) -> list[Section]:
     """All that comes before the cases."""
     sections = [
         content.totals(matrix),
-        Section("Builds", (_builds(matrix),), warnings=content.board_warnings(result, matrix)),
+        content.with_board_warnings(Section("Builds", (_builds(matrix),)), result, matrix),
         Section("Verdicts", (content.verdict_table(matrix),)),
         content.gaps(matrix, _GAPS_ON_A_PAGE)._replace(title="Widest gaps in time"),
         content.speeds(matrix)._replace(title="Time and flash"),

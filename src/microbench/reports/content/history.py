@@ -38,7 +38,7 @@ def history_sections(history: History, details: bool, has_plots: bool = False) -
             answer=_answer(history, found),
             tables=tuple(table for table in tables if table.rows),
             notes=tuple(notes),
-            warnings=history.caveats,
+            footnotes=history.caveats,
         )
     ]
 

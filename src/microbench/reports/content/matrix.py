@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from microbench.reports.content.cautions import Caution, cautioned
 from microbench.reports.tables import Cell, Row, Section, Table, Tone
 from microbench.reports.words import listed, three_digits
 from microbench.results.fairness import build_differences
@@ -42,13 +43,13 @@ def anchor(kernel: Kernel) -> str:
     return f"{kernel.op}-{kernel.dtype}".lower()
 
 
-def board_warnings(result: Result, matrix: Matrix) -> tuple[str, ...]:
+def with_board_warnings(section: Section, result: Result, matrix: Matrix) -> Section:
     """The result warns of unequal builds for each case. Here that is said once for each board."""
     raised = [warning for warning in result.warnings if warning.model is None]
     runs = (matrix.runs_of(column)[0] for column in matrix.labels)
     rivals = grouped((run.board.name, run) for run in runs)
     raised += (warning for runs in rivals.values() for warning in build_differences(runs))
-    return tuple(dict.fromkeys(warning.message for warning in raised))
+    return cautioned(section, [*{each.message: Caution(each) for each in raised}.values()])
 
 
 def totals(matrix: Matrix) -> Section:

@@ -1,14 +1,13 @@
 """The main table, with a column for each runtime: what ran, and each metric with its parts."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.cells import figure, ranked, text, unranked
 from microbench.reports.content.estimates import estimate_range
 from microbench.reports.content.limits import bound, is_floor, used, verdict
-from microbench.reports.tables import Cell, Row, Table, Tone, filled, words
-from microbench.results.durations import SLOWEST_COUNT, has_deadline, in_milliseconds
+from microbench.reports.tables import Cell, Row, Table, filled, words
+from microbench.results.durations import SLOWEST_COUNT, in_milliseconds
 from microbench.results.metrics import COSTS, FLASH, RAM, TIME, Metric, metric_named
 from microbench.results.schema import Limit, Run
 from microbench.support.text import counted
@@ -50,10 +49,8 @@ def overview(comparison: Comparison, *, brief: bool = False, memory: bool = True
     runs = comparison.runs
     rows = [Row("Version", tuple(words(r.runtime.version or r.runtime.commit) for r in runs))]
     rows += [] if brief else [Row("Build", tuple(words(_build(run)) for run in runs))]
-    rows += [
-        Row("Status", tuple(map(verdict, runs))),
-        Row("checked", tuple(map(_checked, runs)), 1),
-    ]
+    rows.append(Row("Status", tuple(map(verdict, runs))))
+    rows.append(Row("checked", tuple(map(_checked, runs)), 1))
     rows += _time(comparison, brief)
     for metric in comparison.ranking.metrics[1:]:
         if memory or metric not in (RAM, FLASH):
@@ -89,15 +86,14 @@ def _time(comparison: Comparison, brief: bool) -> Iterator[Row]:
 
     def row(label: str, form: Metric, depth: int = 0) -> Row:
         """Only the form of time that decides the headline is ranked."""
-        plain = tuple(figure(run, text(form, run)) for run in runs)
-        return Row(
-            label, ranked(comparison, form) if form is comparison.ranking.time else plain, depth
-        )
+        if form is comparison.ranking.time:
+            return Row(label, ranked(comparison, form), depth)
+        return Row(label, tuple(figure(run, text(form, run)) for run in runs), depth)
 
-    has_slowest = any(
-        has_deadline(run) or (run.time.worst or 0) > _NOTABLY_SLOWER * (run.time.inference or 0)
-        for run in runs
-    ) or comparison.ranking.time in (SLOWEST_COUNT, in_milliseconds(True, True))
+    estimated, estimated_slowest = in_milliseconds(True, False), in_milliseconds(True, True)
+    has_slowest = comparison.ranking.time in (SLOWEST_COUNT, estimated_slowest) or any(
+        (run.time.worst or 0) > _NOTABLY_SLOWER * (run.time.inference or 0) for run in runs
+    )
     yield row(f"Time, {comparison.unit}", TIME)
     if comparison.unit == "cycles":
         measured = [run.time.microseconds for run in runs]
@@ -111,17 +107,19 @@ def _time(comparison: Comparison, brief: bool) -> Iterator[Row]:
         yield Row("Set-up, once", ranked(comparison, TIME, (run.time.init for run in runs)))
     if clocks := dict.fromkeys(run.estimate.clock_hz for run in runs if run.estimate):
         at = " or ".join(f"{clock / 1e6:g}" for clock in clocks)
-        yield row(f"Estimate, ms at {at} MHz", in_milliseconds(True, False))
+        best = row(f"Estimate, ms at {at} MHz", estimated)
+        # The first release stored only the range, which still needs this heading.
+        yield best if filled([best]) else best._replace(cells=(Cell(""),) * len(runs))
         yield Row("range", tuple(words(estimate_range(run)) for run in runs), 1)
         if has_slowest:
-            yield row("slowest input", in_milliseconds(True, True), 1)
+            yield row("slowest input", estimated_slowest, 1)
         if not brief:
             yield _detail(comparison, "cycles", "estimate.cycles")
             yield from _parts(comparison, [r.estimate.parts if r.estimate else {} for r in runs])
 
 
 def _flash_parts(comparison: Comparison) -> Iterator[Row]:
-    memories = list(map(attrgetter("memory"), comparison.runs))
+    memories = [run.memory for run in comparison.runs]
     yield Row("runtime", ranked(comparison, FLASH, (each.flash_runtime for each in memories)), 1)
     yield from _parts(comparison, [each.flash_parts for each in memories])
 
@@ -132,29 +130,25 @@ def _parts(comparison: Comparison, columns: list[dict[str, int]]) -> Iterator[Ro
 
 
 def _limits(comparison: Comparison, brief: bool) -> Iterator[Row]:
-    held = [{(each.metric, each.limit): each for each in run.limits} for run in comparison.runs]
-    examples = {
-        key: (own[key], r) for own, r in zip(held, comparison.runs, strict=True) for key in own
-    }
-    for key, (limit, run) in examples.items():
-        limits, side = [own.get(key) for own in held], "floor" if is_floor(limit) else "limit"
-        label = f"{metric_named(limit.metric).title} {side} {bound(limit, run)}"
-        yield Row(
-            label.removesuffix(f" {comparison.unit}").removesuffix(" bytes"),
-            tuple(map(_used, limits)),
-        )
+    runs, unit = comparison.runs, comparison.unit
+    held = [{_limit_label(limit, run): limit for limit in run.limits} for run in runs]
+    for label, metric in {label: x.metric for own in held for label, x in own.items()}.items():
+        limits = [own.get(label) for own in held]
+        yield Row(label, tuple(map(_used, limits)))
         if not brief:
-            unit = metric_named(limit.metric).unit_on(comparison.unit)
-            spare = (each.headroom if each else None for each in limits)
-            yield Row(f"{unit} to spare", unranked(comparison.runs, spare), 1)
+            spare = unranked(runs, (each.headroom if each else None for each in limits))
+            yield Row(f"{metric_named(metric).unit_on(unit)} to spare", spare, 1)
+
+
+def _limit_label(limit: Limit, run: Run) -> str:
+    """The metric and its limit, without a unit that the metric's own row gives."""
+    amount = bound(limit, run).removesuffix(f" {run.time.unit}").removesuffix(" bytes")
+    return f"{metric_named(limit.metric).title} {'floor' if is_floor(limit) else 'limit'} {amount}"
 
 
 def _used(limit: Limit | None) -> Cell:
     if limit is None:
         return Cell()
-    tone: Tone = "bad" if limit.headroom < 0 else ""
-    return (
-        words("missed" if tone else "met", tone)
-        if is_floor(limit)
-        else Cell(used(limit), "used", tone)
-    )
+    if is_floor(limit):
+        return words("missed", "bad") if limit.headroom < 0 else words("met")
+    return Cell(used(limit), "used", "bad" if limit.headroom < 0 else "")

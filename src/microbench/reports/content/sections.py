@@ -52,17 +52,22 @@ def first_screens(found: Sequence[Comparison]) -> Iterator[Section]:
     given = cautions(found, has_own_tables=False)[0 if len(found) == 1 else None]
     if len(found) == 1:
         wide = brief_section(found[0])
-        forms = [wide, wide._replace(tables=wide.tables[:1])]
-        short = wide._replace(
-            tables=(turned_table(found[0]),),
-            notes=(*reasons(found), *data_notes(found[0])),
-            footnotes=tuple(table_notes(found[0], is_short=True)),
-        )
+        forms = [wide, wide._replace(tables=wide.tables[:1]), turned_section(found[0])]
     else:
         forms = [summary_section(found)]
-        short = summary_section(found, is_short=True)
-    forms += [short._replace(findings=short.findings[:n]) for n in range(_BRIEF_FINDINGS, -1, -1)]
+        forms += [summary_section(found, is_short=True)] if found[0].runs[0].board.chip else []
+    last = forms[-1]
+    forms += (last._replace(findings=last.findings[:n]) for n in range(len(last.findings))[::-1])
     return (cautioned(form, given, is_brief=True) for form in forms)
+
+
+def turned_section(comparison: Comparison) -> Section:
+    """The totals, with a row for each runtime."""
+    return brief_section(comparison)._replace(
+        tables=(turned_table(comparison),),
+        notes=(*reasons([comparison]), *data_notes(comparison)),
+        footnotes=tuple(table_notes(comparison, is_short=True)),
+    )
 
 
 def brief_section(comparison: Comparison) -> Section:

@@ -14,13 +14,14 @@ from microbench.reports.content.flames import flames
 from microbench.reports.content.means import mean_sections
 from microbench.reports.content.overview import overview
 from microbench.reports.content.releases import release_sections
-from microbench.reports.content.sections import brief_section, full_section
+from microbench.reports.content.sections import brief_section, full_section, turned_section
 from microbench.reports.content.summary import summary_section
 from microbench.reports.words import listed
 from microbench.results.schema import Result
 from microbench.support.text import counted, printable
 
 _COLOURS = 8
+_MOST_COLUMNS = 6
 _MOST_ROWS_IN_VIEW = 30
 """A longer opening table scrolls within its box, so that the plots and warnings stay near."""
 
@@ -78,10 +79,11 @@ def _title(found: Sequence[Comparison]) -> str:
 
 
 def _card(comparison: Comparison, given: list[Caution], series: charts.Series) -> dict[str, object]:
+    brief = turned_section if len(comparison.runs) > _MOST_COLUMNS else brief_section
     plots = (charts.time_against_ram, charts.memory_over_time)
     return {
         "comparison": comparison,
-        "brief": cautioned(brief_section(comparison), given),
+        "brief": cautioned(brief(comparison), given),
         "tables": [overview(comparison), *full_section(comparison).tables[1:]],
         "accuracy": list(accuracy_tables(comparison)),
         "plots": [plot for draw in plots if (plot := draw(comparison, series))],
