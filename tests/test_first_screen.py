@@ -168,3 +168,8 @@ def test_a_profile_opens_with_the_groups_behind_the_gap():
     text = microbench.report(result(profiled(), profiled("beta", "slow_dense", 9000)))
     assert opening(text).startswith("beta takes 7,000 more instructions than alpha: 7,000 more in")
     assert "runtime core" in text and "dispatch" not in text
+
+
+def test_no_finding_sets_instructions_against_a_ranking_by_estimate():
+    text = prose(result(on_chip(run(), "x", 2), on_chip(run("beta", (19_000,)), "x", 1)))
+    assert "beta is fastest (alpha takes 2.00x)" in text and "the instructions of" not in text

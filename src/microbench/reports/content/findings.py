@@ -21,7 +21,9 @@ Labelled = list[tuple[str, Run]]
 
 def findings(comparison: Comparison) -> tuple[str, ...]:
     runs = comparison.ok
-    gap = _gap([] if comparison.profiled else closest_rivals(comparison))  # a profile opens with it
+    # A profile opens with its gap. One in instructions would seem to deny a ranking by estimate.
+    has_no_gap = comparison.profiled or comparison.ranking.time.unit
+    gap = _gap([] if has_no_gap else closest_rivals(comparison))
     others = (find(runs) for find in (_soft_float, _arena, _fragmentation, _dispatch))
     firsts = (next(sentences, None) for sentences in (outgrown_cache(runs), gap, *others))
     return tuple(filter(None, firsts))[:_MOST_FINDINGS]
