@@ -247,4 +247,12 @@ struct scatter {
 };
 void kernel_scatter(const struct scatter *layer, const uint8_t *in, uint8_t *out);
 
+/* Copies a view of the input that begins at `start` to all of the output. */
+struct slice {
+  struct extent extent;
+  int32_t start;
+  struct view view;
+};
+void kernel_slice(const struct slice *layer, const uint8_t *in, uint8_t *out);
+
 #endif

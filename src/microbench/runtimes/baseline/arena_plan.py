@@ -52,6 +52,31 @@ def plan_memory(schedule: Schedule) -> ArenaPlan:
     )
 
 
+def follow_plan(schedule: Schedule) -> ArenaPlan:
+    """Keep the file's offsets, as tf-micro does, and put each other buffer in the lowest gap."""
+    block_of = _own_blocks(schedule)
+    shared, private = _link_neighbours(list(block_of.values()))
+    offsets = {block_of[buffer]: offset for buffer, offset in schedule.planned.items()}
+    # With too many alive at once to know each block's neighbours, none goes into a gap.
+    if not private:
+        offsets = _place((block for block in shared if block not in offsets), 0, offsets)
+    size = _extent(offsets)
+    for block in (each for each in block_of.values() if each not in offsets):
+        offsets[block] = size + -size % ALIGNMENT
+        size = offsets[block] + block.size
+    live_bytes = list(_live_bytes(block_of.values(), len(schedule.steps)))
+    for now, step in enumerate(schedule.steps):
+        used = {each for call in step.calls for each in call.arguments if isinstance(each, Buffer)}
+        if not isinstance(step.output, Buffer):
+            continue
+        for buffer in used - {step.output}:
+            both = (block_of[buffer], block_of[step.output])
+            end = min(offsets[block] + block.size for block in both)
+            live_bytes[now] -= max(end - max(offsets[block] for block in both), 0)
+    places = {buffer: offsets[block] for buffer, block in block_of.items()}
+    return ArenaPlan(places, size, tuple(live_bytes))
+
+
 def _lifetimes(schedule: Schedule) -> dict[Buffer, tuple[int, int]]:
     """The first and last step of each buffer, in order of birth. The harness is -1 and the end."""
     uses = [
@@ -70,11 +95,15 @@ def _lifetimes(schedule: Schedule) -> dict[Buffer, tuple[int, int]]:
     return lifetimes
 
 
-def _blocks(schedule: Schedule) -> dict[Buffer, _Block]:
-    blocks = {
+def _own_blocks(schedule: Schedule) -> dict[Buffer, _Block]:
+    return {
         buffer: _Block(buffer.size + -buffer.size % ALIGNMENT, first, last)
         for buffer, (first, last) in _lifetimes(schedule).items()
     }
+
+
+def _blocks(schedule: Schedule) -> dict[Buffer, _Block]:
+    blocks = _own_blocks(schedule)
     for now, step in enumerate(schedule.steps):
         dying = [
             blocks[buffer]
@@ -111,9 +140,11 @@ def _link_neighbours(blocks: list[_Block]) -> tuple[list[_Block], list[_Block]]:
     return [block for block in blocks if block not in excluded], private
 
 
-def _place(blocks: Iterable[_Block], ceiling: int) -> dict[_Block, int]:
+def _place(
+    blocks: Iterable[_Block], ceiling: int, fixed: Mapping[_Block, int] | None = None
+) -> dict[_Block, int]:
     """Put each block at the bottom, or else against the ceiling, or else in the lowest gap."""
-    offsets: dict[_Block, int] = {}
+    offsets = dict(fixed or {})
     for block in blocks:
         taken = sorted(
             (offsets[other], offsets[other] + other.size)
@@ -124,7 +155,7 @@ def _place(blocks: Iterable[_Block], ceiling: int) -> dict[_Block, int]:
         for start, end in taken:
             if start - lowest >= block.size:
                 break
-            lowest = max(lowest, end)
+            lowest = max(lowest, end + -end % ALIGNMENT)
         top = ceiling - block.size
         top_is_free = all(end <= top or start >= ceiling for start, end in taken)
         offsets[block] = top if 0 < lowest < top and top_is_free else lowest

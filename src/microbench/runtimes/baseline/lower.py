@@ -7,6 +7,7 @@ from microbench.model.facts import missing_kernels
 from microbench.model.graph import NUMPY_TYPES, Model, Operator, Tensor
 from microbench.runtimes.baseline.node import Node, Value
 from microbench.runtimes.baseline.operators import LOWERINGS
+from microbench.runtimes.baseline.operators.copies import whole_copy
 from microbench.runtimes.baseline.schedule import Buffer, Field, Lowered, Schedule
 
 # Operators can share constants and lists of inputs, so a small file can ask for vast work.
@@ -14,23 +15,25 @@ MOST_CONSTANT_BYTES = 256 << 20
 MOST_OPERANDS = 100_000
 
 
-def lower(model: Model) -> Schedule:
+def lower(model: Model, offsets: Mapping[int, int] | None = None) -> Schedule:
+    """`offsets` has the place of each tensor that a memory plan fixes."""
     graph = model.main
     if missing := [each for each in graph.operators if each.is_custom or each.op not in LOWERINGS]:
         raise missing_kernels(missing, owner="baseline")
     operands = len(graph.outputs) + sum(len(operator.inputs) for operator in graph.operators)
     if operands > MOST_OPERANDS:
         raise UnsupportedError(f"baseline takes {MOST_OPERANDS:,} operands, not {operands:,}")
-    walk = _Walk(graph.tensors)
+    walk = _Walk(graph.tensors, offsets or {})
     inputs = tuple(walk.add_input(index) for index in graph.inputs)
     steps = tuple(walk.add_operator(operator) for operator in graph.operators)
     outputs = tuple(walk.read(index, "the model").storage for index in graph.outputs)
-    return Schedule(steps, inputs, outputs)
+    return Schedule(steps, inputs, outputs, walk.planned)
 
 
 class _Walk:
-    def __init__(self, tensors: tuple[Tensor, ...]) -> None:
-        self._tensors = tensors
+    def __init__(self, tensors: tuple[Tensor, ...], offsets: Mapping[int, int]) -> None:
+        self._tensors, self._offsets = tensors, offsets
+        self.planned: dict[Buffer, int] = {}
         self._values: dict[int, Value] = {}
         self._constant_bytes = 0
 
@@ -38,6 +41,8 @@ class _Walk:
         tensor = self._unwritten(index, "the model")
         buffer = Buffer(tensor.size)
         self._values[index] = Value(tensor, buffer)
+        if index in self._offsets:
+            self.planned[buffer] = self._offsets[index]
         return buffer
 
     def add_operator(self, operator: Operator) -> Lowered:
@@ -46,7 +51,15 @@ class _Walk:
             raise _refusal(user, f"{len(operator.outputs)} outputs")
         inputs = tuple(self.read(index, user) if index >= 0 else None for index in operator.inputs)
         tensor = self._unwritten(operator.outputs[0], user)
-        step = LOWERINGS[operator.op](Node(operator, inputs, Value(tensor, Buffer(tensor.size))))
+        buffer = Buffer(tensor.size)
+        step = LOWERINGS[operator.op](Node(operator, inputs, Value(tensor, buffer)))
+        if isinstance(step.output, Buffer):
+            offset = self._offsets.get(operator.outputs[0])
+            if step.output is not buffer and offset != self.planned.get(step.output):
+                # The plan has other uses for the place of a reshape's input.
+                step = Lowered(buffer, (whole_copy(step.output, buffer),))
+            if offset is not None and step.output is buffer:
+                self.planned[buffer] = offset
         for call in step.calls:
             self._count_constants(call.parameters, user)
         self._values[operator.outputs[0]] = Value(tensor, step.output)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from microbench.model.graph import Model
-from microbench.runtimes.baseline.arena_plan import plan_memory
+from microbench.model.memory_plan import plan_fault, read_plan
+from microbench.runtimes.baseline.arena_plan import follow_plan, plan_memory
 from microbench.runtimes.baseline.lower import lower
 from microbench.runtimes.baseline.source import write_source
 from microbench.support.files import FIRMWARE
@@ -24,8 +25,9 @@ class GeneratedCode:
 
 def generate(model: Model) -> GeneratedCode:
     """The C code for a model. Raises UnsupportedError if the kernels cannot run it safely."""
-    schedule = lower(model)
-    plan = plan_memory(schedule)
+    offsets = read_plan(model)
+    schedule = lower(model, offsets[0] if offsets and not plan_fault(model) else None)
+    plan = follow_plan(schedule) if schedule.planned else plan_memory(schedule)
     source, constants = write_source(schedule, plan)
     files = {call.file for step in schedule.steps for call in step.calls}
     kernels = tuple(FIRMWARE / "baseline" / f"{file}.c" for file in sorted(files))

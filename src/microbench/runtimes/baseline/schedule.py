@@ -44,3 +44,5 @@ class Schedule:
     steps: tuple[Lowered, ...]
     inputs: tuple[Buffer, ...]
     outputs: tuple[Storage, ...]
+    planned: Mapping[Buffer, int] = field(default_factory=dict)
+    """The offsets that the file's own memory plan gives."""

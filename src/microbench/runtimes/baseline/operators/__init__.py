@@ -28,6 +28,7 @@ LOWERINGS: Mapping[str, Callable[[Node], Lowered]] = {
     "QUANTIZE": unary.quantize,
     "DEQUANTIZE": unary.dequantize,
     **dict.fromkeys(("PAD", "PADV2"), copies.pad),
+    "SLICE": copies.slice_,
     "CONCATENATION": copies.concatenation,
     **dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS"), shapes.reshape),
     "SHAPE": shapes.shape,

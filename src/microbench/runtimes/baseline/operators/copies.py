@@ -1,4 +1,4 @@
-"""Operators that place their inputs inside a larger output: padding and concatenation."""
+"""Operators that copy between a tensor and a part of a larger one."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from microbench.runtimes.baseline.geometry import strides, views
 from microbench.runtimes.baseline.node import INDICES, NUMBERS, Node, Value
 from microbench.runtimes.baseline.operators.shapes import folded
-from microbench.runtimes.baseline.schedule import Call, Field, Lowered
+from microbench.runtimes.baseline.schedule import Buffer, Call, Field, Lowered, Storage
 
 
 def pad(node: Node) -> Lowered:
@@ -62,11 +62,35 @@ def concatenation(node: Node) -> Lowered:
     return node.step(*calls)
 
 
+def slice_(node: Node) -> Lowered:
+    source = node.input(0, NUMBERS)
+    corner, sizes = (node.constant(position, INDICES, rank=1).tolist() for position in (1, 2))
+    if not len(corner) == len(sizes) == len(source.shape):
+        node.refuse(f"bounds that do not suit {source.tensor}")
+    room = [size - start for size, start in zip(source.shape, corner, strict=True)]
+    shape = [most if size == -1 else size for size, most in zip(sizes, room, strict=True)]
+    if min(corner, default=0) < 0 or any(n > most for n, most in zip(shape, room, strict=True)):
+        node.refuse(f"bounds outside {source.tensor}")
+    node.expect_output(source.dtype, shape)
+    node.expect_same_quantization(source)
+    parameters = _part_of(source, node.output, corner)
+    return node.step(Call("copy", "slice", parameters, (source.storage, node.output.storage)))
+
+
+def whole_copy(source: Storage, result: Buffer) -> Call:
+    extent, view = views((result.size,), (1,))
+    return Call("copy", "scatter", {"extent": extent, "start": 0, "view": view}, (source, result))
+
+
 def _scatter(node: Node, source: Value, corner: Sequence[int]) -> Call:
     """Copy `source` into the output, with its first element at the index `corner`."""
-    element_size = np.dtype(source.dtype).itemsize
-    byte_strides = strides((*node.output.shape, element_size))
-    extent, view = views((*source.shape, element_size), byte_strides)
-    start = sum(index * stride for index, stride in zip(corner, byte_strides[:-1], strict=True))
-    parameters = {"extent": extent, "start": start, "view": view}
+    parameters = _part_of(node.output, source, corner)
     return Call("copy", "scatter", parameters, (source.storage, node.output.storage))
+
+
+def _part_of(whole: Value, part: Value, corner: Sequence[int]) -> dict[str, Field]:
+    element_size = np.dtype(part.dtype).itemsize
+    byte_strides = strides((*whole.shape, element_size))
+    extent, view = views((*part.shape, element_size), byte_strides)
+    start = sum(index * stride for index, stride in zip(corner, byte_strides[:-1], strict=True))
+    return {"extent": extent, "start": start, "view": view}
