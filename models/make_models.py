@@ -40,6 +40,27 @@ def train_digits(pixels: np.ndarray, labels: np.ndarray) -> tf.keras.Model:
     return model
 
 
+def train_digits_cnn(pixels: np.ndarray, labels: np.ndarray) -> tf.keras.Model:
+    """One block of a MobileNet. As there, weight decay leaves some of its channels dead."""
+    layers, decay = tf.keras.layers, tf.keras.regularizers.L2(0.002)
+    model = tf.keras.Sequential(
+        [
+            tf.keras.Input((64,), batch_size=1, name="pixels"),
+            layers.Reshape((8, 8, 1)),
+            layers.Conv2D(8, 3, padding="same", activation="relu6"),
+            layers.Conv2D(48, 1, activation="relu6", kernel_regularizer=decay),
+            layers.ZeroPadding2D(((0, 1), (0, 1))),
+            layers.DepthwiseConv2D(3, strides=2, activation="relu6", depthwise_regularizer=decay),
+            layers.Conv2D(12, 1, kernel_regularizer=decay),
+            layers.Flatten(),
+            layers.Dense(10, activation="softmax", name="probabilities"),
+        ]
+    )
+    model.compile(optimizer=tf.keras.optimizers.Adam(0.005), loss="sparse_categorical_crossentropy")
+    model.fit(pixels, labels, epochs=60, batch_size=64, verbose=0)
+    return model
+
+
 def to_int8(model: tf.keras.Model, samples: np.ndarray) -> bytes:
     def examples() -> Iterator[list[np.ndarray]]:
         for sample in samples[:500]:
@@ -75,6 +96,9 @@ def make_digits() -> None:
     correct = (model.predict(pixels[test], verbose=0).argmax(1) == labels[test]).sum()
     print(f"right answers before quantization: {correct} of {DIGITS_HELD_OUT}")
     (HERE / "digits_int8.tflite").write_bytes(to_int8(model, pixels[training]))
+    tf.keras.utils.set_random_seed(1)
+    model = train_digits_cnn(pixels[training], labels[training])
+    (HERE / "digits_cnn_int8.tflite").write_bytes(to_int8(model, pixels[training]))
     header = ",".join(f"pixel{number}" for number in range(pixels.shape[1]))
     np.savetxt(HERE / "digits_test.csv", pixels[test], "%g", ",", header=header, comments="")
     np.savetxt(HERE / "digits_labels.csv", labels[test], "%d", header="label", comments="")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from microbench.api.history import history
     from microbench.api.inspect import inspect
     from microbench.api.operators import operators
+    from microbench.api.optimize import optimize
     from microbench.api.profile import profile
     from microbench.api.rank import rank
     from microbench.api.report import report
@@ -52,6 +53,7 @@ __all__ = [
     "list_runtimes",
     "load",
     "operators",
+    "optimize",
     "profile",
     "prune_cache",
     "rank",

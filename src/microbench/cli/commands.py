@@ -10,8 +10,9 @@ from microbench.support.text import printable
 from microbench.version import __version__
 
 _COMMANDS = (
-    *("compare", "runtime", "inspect", "profile", "scaffold", "run", "operators", "report"),
-    *("diff", "history", "boards", "chips", "validate", "doctor", "convert", "export", "cache"),
+    *("compare", "optimize", "runtime", "inspect", "profile", "scaffold", "run", "operators"),
+    *("report", "diff", "history", "boards", "chips", "validate", "doctor", "convert", "export"),
+    "cache",
 )
 
 

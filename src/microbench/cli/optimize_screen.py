@@ -1,0 +1,248 @@
+"""The screen of `optimize`: the answer, the figures, the evidence, and then the next steps."""
+
+import textwrap
+from collections.abc import Iterator
+
+from microbench.optimizing.movement import Movement
+from microbench.optimizing.optimization import Optimization
+from microbench.optimizing.proof import Equality
+from microbench.reports.layout import draw, paint
+from microbench.reports.tables import Cell, Row, Table, Tone
+from microbench.reports.words import change, listed, share
+from microbench.results.durations import duration
+from microbench.results.metrics import COSTS, DURATION, FLASH, RAM, TIME, metric_named
+from microbench.results.schema import Limit, Run
+from microbench.rewriting.catalogue import OVERLAP
+from microbench.support.quantities import duration_text
+from microbench.support.text import counted, printable
+
+_WIDEST = 100
+_BENEFITS = {"ram": "RAM", "flash": "flash", "time": "time"}
+
+
+def screen(found: Optimization, width: int, color: bool) -> str:
+    def wrapped(text: str, indent: str = "") -> str:
+        return textwrap.fill(
+            printable(text), min(width, _WIDEST), subsequent_indent=indent,
+            break_long_words=False, break_on_hyphens=False,
+        )  # fmt: skip
+
+    lines = [paint(wrapped(_answer(found)), "bad" if found.failed else "good", color)]
+    if found.output:
+        lines += draw([_figures(found)], width, color)
+    if found.steps:
+        lines += draw([_gains(found)], width, color)
+    for notes in (_evidence(found), _cautions(found), _next_steps(found)):
+        paragraphs = [wrapped(note, "  ") for note in notes]
+        lines += ["", *paragraphs] if paragraphs else []
+    return "\n".join(lines) + "\n"
+
+
+def _answer(found: Optimization) -> str:
+    before, after = found.before, found.after
+    target = f"{after.runtime.name} on {after.board.name}"
+    if found.output is None:
+        return (
+            f"Nothing was written, since no form of {before.model.name} runs rightly with "
+            f"{target}. It is {before.status}: {before.reason}"
+        )
+    if not found.steps:
+        opening = (
+            f"No rewrite helps {before.model.name} with {target}, so {found.output} is a copy."
+        )
+    elif not before.has_figures:
+        opening = f"Wrote {found.output}, which runs with {target}. The original does not."
+    else:
+        opening = f"Wrote {found.output}: {_gains_in_words(before, after)}, with {target}."
+    if missed := [_shortfall(each, after) for each in after.limits if each.headroom < 0]:
+        return f"{opening} It is the closest to the limits, but {listed(missed)}."
+    return opening + (" It meets the limits." if after.limits else "")
+
+
+def _gains_in_words(before: Run, after: Run) -> str:
+    parts = []
+    for metric in (RAM, FLASH, TIME):
+        old, new = metric.read(before) or 0, metric.read(after) or 0
+        if abs(new - old) >= old / 1000 > 0:
+            way = "less" if new < old else "more"
+            parts.append(f"{share(abs(new - old), old)} {way} {metric.name}")
+    return listed(parts) if parts else "about the same costs"
+
+
+def _shortfall(limit: Limit, run: Run) -> str:
+    if limit.metric == DURATION.key:
+        over, deadline = duration_text(-limit.headroom), duration_text(limit.limit)
+        return f"it is {over} over its deadline of {deadline}"
+    return metric_named(limit.metric).shortfall(limit, run.time.unit)
+
+
+def _figures(found: Optimization) -> Table:
+    before, after = found.before, found.after
+    rows = [
+        Row(each.heading(after.time.unit), _pair(each.read(before), each.read(after)))
+        for each in COSTS
+    ]
+    if new := duration(after):
+        old = duration(before)
+        label = "Time, estimated" if after.estimate else "Time"
+        cells = (Cell(duration_text(old.best)) if old else Cell(), Cell(duration_text(new.best)))
+        rows.insert(1, Row(label, cells))
+    rows.append(Row("File, bytes", _pair(*found.file_sizes)))
+    if after.accuracy:
+        label = "Mean error" if after.accuracy.correct is None else "Accuracy"
+        rows.append(Row(label, (_accuracy(before), _accuracy(after))))
+    table = Table("", ("before", "after"), tuple(rows))
+    if found.steps:
+        return table
+    return Table("", (before.model.name,), tuple(r._replace(cells=r.cells[:1]) for r in rows))
+
+
+def _pair(old: int | None, new: int | None) -> tuple[Cell, Cell]:
+    if old is None or new is None:
+        return Cell(), Cell() if new is None else Cell(f"{new:,}")
+    return Cell(f"{old:,}"), Cell(f"{new:,}", change(old, new), _tone(new - old))
+
+
+def _tone(growth: int) -> Tone:
+    return "good" if growth < 0 else "bad" if growth else ""
+
+
+def _accuracy(run: Run) -> Cell:
+    accuracy = run.accuracy
+    if accuracy is None:
+        return Cell()
+    if accuracy.correct is not None:
+        return Cell(share(accuracy.correct, accuracy.samples))
+    return Cell() if accuracy.mean_error is None else Cell(f"{accuracy.mean_error:.4g}")
+
+
+def _gains(found: Optimization) -> Table:
+    rows, last = [], found.before
+    for step in found.steps:
+        cells = []
+        for metric in COSTS:
+            old, new = metric.read(last), metric.read(step.run)
+            growth = None if old is None or new is None else new - old
+            cells.append(Cell() if growth is None else Cell(f"{growth:+,}" if growth else "0"))
+        rows.append(Row(step.summary if step.is_exact else f"{step.summary} *", tuple(cells)))
+        last = step.run if step.run.has_figures else last
+    return Table("What each rewrite gave", tuple(each.title for each in COSTS), tuple(rows))
+
+
+def _evidence(found: Optimization) -> Iterator[str]:
+    changes = [step.name for step in found.steps if not step.is_exact]
+    if found.movement:
+        yield f"* {_movement(found.movement, changes)}"
+    for equality in found.evidence:
+        yield _equality(equality, found, bool(changes))
+    if found.has_plan and found.steps:
+        yield "The memory plan was checked byte by byte."
+    if found.after.status == "unverified" and found.output:
+        yield f"Both runs are unverified: {found.after.reason}"
+
+
+def _equality(equality: Equality, found: Optimization, has_changes: bool) -> str:
+    inputs = f"{equality.made_inputs} varied and extreme inputs"
+    inputs += f" and your {equality.own_inputs:,}" if equality.own_inputs else ""
+    scores = f", and so are the scores before {listed(equality.before)}," if equality.before else ""
+    if equality.where == "LiteRT":
+        return (
+            f"In LiteRT, the repaired model's outputs are equal to the bit{scores} on {inputs}. "
+            "On the device, each operator agrees with LiteRT."
+        )
+    if has_changes:
+        opening = "With and without the other rewrites, outputs on the device"
+    elif found.before.has_figures:
+        opening = "On the device, outputs"
+    else:
+        opening = "After the repair, outputs on the device"
+    return f"{opening} are equal to the bit{scores} on {inputs}."
+
+
+def _movement(movement: Movement, changes: list[str]) -> str:
+    whose = "your " if movement.are_users_inputs else ""
+    inputs = f"{whose}{counted(movement.inputs, 'input')}"
+    against = "the original's" + (" in LiteRT" if movement.original_on == "LiteRT" else "")
+    opening = f"With {listed(changes)},"
+    if not movement.moved:
+        return f"{opening} the outputs have the same values as {against}, on {inputs}."
+    after_softmax = ", once put through a softmax," if "drop-softmax" in changes else ""
+    text = (
+        f"{opening} outputs{after_softmax} differ from {against} on {movement.moved:,} of "
+        f"{inputs}, by up to {movement.largest:.3g}."
+    )
+    if movement.other_answers is not None:
+        text += f" The highest class changes on {movement.other_answers or 'none'}."
+    return text
+
+
+def _cautions(found: Optimization) -> Iterator[str]:
+    if library := found.overlap_tried_on:
+        yield (
+            f"Tensors overlap in this file. That is safe only with {library}. Other kernels may "
+            "give wrong answers with no error, so optimize the original again if you change them."
+        )
+    if found.after.runtime.is_yardstick:
+        yield (
+            f"These are the figures of {found.after.runtime.name}, a yardstick. Register the "
+            "runtime that you ship with `microbench runtime add`, and optimize for that."
+        )
+    for name, why in found.left_out.items():
+        yield f"The rewrite '{name}' was left out: {why}"
+    for warning in found.result.warnings:
+        if warning.model_sha256 in (None, found.after.model.sha256):
+            yield warning.message
+
+
+def _next_steps(found: Optimization) -> Iterator[str]:
+    if found.resolver_added:
+        yield f"Add to the firmware's resolver: {', '.join(found.resolver_added)}."
+    if found.resolver_dropped:
+        yield f"The resolver may drop: {', '.join(found.resolver_dropped)}."
+    yield from _obstacles(found)
+    yield from _offers(found)
+
+
+def _offers(found: Optimization) -> Iterator[str]:
+    changes = []
+    for offer in found.offers:
+        if offer.name == OVERLAP:
+            yield (
+                f"--allow overlap would save about {offer.ram_saved:,} bytes of RAM, and tie the "
+                "file to these kernels."
+            )
+        elif "repair" in offer.helps:
+            yield f"--allow {offer.name} would {offer.phrase}, which may cure it."
+        else:
+            changes.append(f"{offer.name} ({', '.join(_BENEFITS[each] for each in offer.helps)})")
+    if changes:
+        yield f"--allow can also change outputs or their types, to save more: {', '.join(changes)}."
+
+
+def _obstacles(found: Optimization) -> Iterator[str]:
+    """Yield how near the model is to its least, and what stands in the way of a missed limit."""
+    run, floor, memory = found.after, found.floor, found.after.memory
+    missed = {limit.metric for limit in run.limits if limit.headroom < 0}
+    used = memory.arena_activations
+    if found.steps and memory.arena_minimum:
+        yield f"Give it an arena of {memory.arena_minimum:,} bytes."
+    if floor:
+        tensors = [*floor.tensors[:3], *(["others"] if floor.tensors[3:] else [])]
+        peak = f"{floor.operator}, with {listed(tensors)}"
+        taken = "" if used is None else f"Activations and scratch take {used:,} bytes. "
+        yield f"{taken}The least possible for this graph is {floor.activations:,} bytes, at {peak}."
+    if RAM.key in missed and used is not None and memory.ram_total:
+        yield f"The other {memory.ram_total - used:,} bytes of RAM are the runtime's own."
+    if floor and memory.flash_total and (FLASH.key in missed or not found.steps):
+        yield (
+            f"Of {memory.flash_total:,} bytes of flash, {floor.weights:,} are the model's "
+            f"constants, and {memory.flash_runtime:,} the runtime's code."
+        )
+    timed = [each for each in run.operators if each.time]
+    if missed & {TIME.key, DURATION.key} and timed and run.time.inference:
+        slowest = sorted(timed, key=lambda each: -(each.time or 0))[:3]
+        shares = (
+            f"{share(each.time or 0, run.time.inference)} in operator {each.index} ({each.op})"
+            for each in slowest
+        )
+        yield f"The time goes {listed(shares)}."

@@ -1,0 +1,45 @@
+"""What a layout would cost, worked out from a measured run. It only decides what to measure."""
+
+from microbench.model.memory_plan import Kernels
+from microbench.optimizing.goal import Costs
+from microbench.results.schema import Run
+from microbench.rewriting.draft import Draft
+from microbench.rewriting.memory.costs import bookkeeping_bytes, copying_of, work_of
+from microbench.rewriting.memory.demands import Demands
+from microbench.rewriting.memory.layouts import Layout
+
+_FLASH_OF_AN_OPERATOR = 120
+_FLASH_OF_THE_STRIPES_KERNELS = 3_000
+_FLASH_OF_A_PLAN = 100
+
+
+class Forecast:
+    def __init__(self, draft: Draft, run: Run, kernels: Kernels) -> None:
+        self._draft, self._kernels = draft, kernels
+        self._work, self._copying, self._bookkeeping = self._totals(draft)
+        least = Demands.of(draft, kernels, may_overlap=False).least
+        self.activations = run.memory.arena_activations or least
+        # A model that is too large for the board has no figures, and only RAM matters then.
+        self._costs = Costs.of(run) if run.has_figures else Costs(1e12, least + 1, 1e12)
+        # A compiler plans for itself, and a runtime with no arena has nothing to plan.
+        has_no_arena = run.has_figures and run.memory.arena_activations is None
+        self.may_follow_plans = not has_no_arena and run.runtime.kind != "compiler"
+
+    def of(self, layout: Layout, activations: int) -> Costs:
+        work, copying, bookkeeping = self._totals(layout.dilated)
+        added = len(layout.dilated.operators) - len(self._draft.operators)
+        costs = self._costs
+        return costs.scaled(
+            time=costs.time * work / self._work + copying - self._copying,
+            ram=costs.ram + activations - self.activations + bookkeeping - self._bookkeeping,
+            flash=costs.flash
+            + _FLASH_OF_A_PLAN
+            + (_FLASH_OF_THE_STRIPES_KERNELS + added * _FLASH_OF_AN_OPERATOR if added else 0),
+        )
+
+    def _totals(self, draft: Draft) -> tuple[float, int, int]:
+        return (
+            1 + sum(work_of(draft, each, self._kernels) for each in draft.operators),
+            sum(copying_of(draft, each) for each in draft.operators),
+            sum(bookkeeping_bytes(draft, each) for each in draft.operators),
+        )

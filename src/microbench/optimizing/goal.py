@@ -1,0 +1,68 @@
+"""Which of two candidates is better, given the user's goal and limits."""
+
+import math
+from dataclasses import dataclass, replace
+
+from microbench.results.metrics import DURATION, FLASH, RAM, TIME
+from microbench.results.schema import Limit, Run
+
+_WEIGHT_OF_THE_OTHERS = 0.005
+"""A goal wins, but not by a few bytes or instructions at a great cost in the other two."""
+
+Rank = tuple[float, ...]
+"""Lower is better."""
+
+
+@dataclass(frozen=True)
+class Costs:
+    time: float
+    ram: float
+    flash: float
+    limits: tuple[Limit, ...] = ()
+
+    @classmethod
+    def of(cls, run: Run) -> "Costs":
+        time, ram, flash = (max(metric.read(run) or 0, 1) for metric in (TIME, RAM, FLASH))
+        return cls(time, ram, flash, run.limits)
+
+    def scaled(self, time: float, ram: float, flash: float) -> "Costs":
+        """Return these costs with other figures, and the limits' headroom moved to suit."""
+        factors = {
+            TIME.key: time / self.time,
+            RAM.key: ram / self.ram,
+            FLASH.key: flash / self.flash,
+        }
+        factors[DURATION.key] = factors[TIME.key]
+        limits = (
+            Limit(
+                metric=each.metric,
+                limit=each.limit,
+                headroom=round(
+                    each.limit - (each.limit - each.headroom) * factors.get(each.metric, 1)
+                ),
+            )
+            for each in self.limits
+        )
+        return replace(self, time=time, ram=ram, flash=flash, limits=tuple(limits))
+
+    @property
+    def shortfall(self) -> float:
+        """The sum of the shares by which it misses its limits."""
+        return sum(max(-each.headroom, 0) / max(each.limit, 1) for each in self.limits)
+
+
+@dataclass(frozen=True)
+class Goal:
+    metric: str | None = None
+    """The one that may win at the others' cost."""
+    no_worse_than: Costs | None = None
+
+    def rank(self, costs: Costs) -> Rank:
+        figures = {TIME.key: costs.time, RAM.key: costs.ram, FLASH.key: costs.flash}
+        overall = sum(math.log(max(figure, 1)) for figure in figures.values())
+        if self.metric:
+            score = math.log(max(figures[self.metric], 1)) + _WEIGHT_OF_THE_OTHERS * overall
+            return costs.shortfall, 0, score
+        before = self.no_worse_than or costs
+        worsening = sum(max(new / getattr(before, key) - 1, 0) for key, new in figures.items())
+        return costs.shortfall, worsening, overall

@@ -1,0 +1,104 @@
+"""How far the rewrites that the user allowed have moved a model's outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from microbench.check.workload import Inference
+from microbench.model.graph import Array, Model, Tensor, Tensors
+from microbench.optimizing.bench import CannotRunError
+from microbench.optimizing.candidate import Candidate
+from microbench.optimizing.inputs import proof_inputs
+from microbench.optimizing.on_host import litert_tensors
+from microbench.optimizing.scores import score_tensors
+from microbench.optimizing.trials import Trials
+
+
+@dataclass(frozen=True)
+class Movement:
+    """The final file on the device, against the original there or else in LiteRT."""
+
+    original_on: Literal["device", "LiteRT"]
+    inputs: int
+    are_users_inputs: bool
+    largest: float
+    """In real values. Scores that lost their softmax are put through one first."""
+    moved: int
+    """How many inputs gave any other value."""
+    other_answers: int | None
+    """How many inputs gave another highest value. None unless the model ends in a softmax."""
+
+
+def measure_movement(trials: Trials, final: Candidate) -> Movement:
+    """Raises CannotRunError."""
+    original, bench = trials.original, trials.bench
+    own: Sequence[Tensors] = bench.options.given_for(original.model).data.inputs or ()
+    samples = own or proof_inputs(original.model, bench.options.seed)
+    on_device = trials.works(original)
+    before: Sequence[Tensors]
+    if not on_device:
+        before = litert_tensors(original.model, original.data, samples, original.model.main.outputs)
+    elif own:
+        before = trials.outcome(original).outputs
+    else:
+        (before,) = bench.outputs([(original.model, [*map(Inference, samples)])])
+    after = trials.outcome(final).outputs
+    if not own:
+        converted = [Inference(tuple(map(_encoded, each, final.model.inputs))) for each in samples]
+        (after,) = bench.outputs([(final.model, converted[: len(before)])])
+    if not before or len(after) < len(before):
+        raise CannotRunError("a run stopped before its last input")
+
+    had, has = _softmax_outputs(original.model), _softmax_outputs(final.model)
+    largest, moved, other_answers = 0.0, 0, 0
+    for old_sample, new_sample in zip(before, after, strict=False):
+        olds = [*map(_real, old_sample, original.model.outputs)]
+        news = [*map(_real, new_sample, final.model.outputs)]
+        news = [_softmax(new) if n in had - has else new for n, new in enumerate(news)]
+        distance = max(_distance(old, new) for old, new in zip(olds, news, strict=True))
+        largest, moved = max(largest, distance), moved + (distance > 0)
+        other_answers += any(_has_other_answer(olds[n], news[n]) for n in had)
+    where: Literal["device", "LiteRT"] = "device" if on_device else "LiteRT"
+    return Movement(where, len(before), bool(own), largest, moved, other_answers if had else None)
+
+
+def _softmax_outputs(model: Model) -> set[int]:
+    hidden = score_tensors(model).items()
+    return {n for n, (_, op) in hidden if op == "SOFTMAX" and model.outputs[n].elements > 1}
+
+
+def _encoded(array: Array, tensor: Tensor) -> Array:
+    """Return a float input as the QUANTIZE that was removed would have made it."""
+    if array.dtype == tensor.dtype or tensor.quantization is None:
+        return array
+    steps = array / np.float32(tensor.quantization.scales[0])
+    rounded = np.copysign(np.floor(abs(steps) + 0.5), steps) + tensor.quantization.zero_points[0]
+    return np.asarray(np.clip(rounded, -128, 127), tensor.dtype)
+
+
+def _real(array: Array, tensor: Tensor) -> Array:
+    if tensor.quantization is None or array.dtype.kind == "f":
+        return array.astype(np.float64)
+    real = (
+        array.astype(np.float64) - tensor.quantization.zero_points[0]
+    ) * tensor.quantization.scales[0]
+    return np.asarray(real.astype(np.float32), np.float64)  # as a DEQUANTIZE gives it
+
+
+def _softmax(scores: Array) -> Array:
+    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+
+
+def _distance(old: Array, new: Array) -> float:
+    old, new = old.ravel(), new.ravel()
+    differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+    return float(np.nan_to_num(abs(old[differs] - new[differs]), nan=np.inf).max(initial=0))
+
+
+def _has_other_answer(old: Array, new: Array) -> bool:
+    """A class that tied for first place in the original is no other answer."""
+    chosen = np.take_along_axis(old, new.reshape(old.shape).argmax(axis=-1)[..., None], axis=-1)
+    return bool((chosen[..., 0] < old.max(axis=-1)).any())

@@ -1,0 +1,38 @@
+"""The tensors before a final softmax or arg-max, in which a difference cannot hide."""
+
+from dataclasses import replace
+
+from microbench.model.facts import KEEPS_VALUES
+from microbench.model.graph import Model
+from microbench.model.load import load_model
+from microbench.model.memory_plan import plan_fault, read_plan
+from microbench.rewriting.draft import Draft
+from microbench.rewriting.writer import write
+
+_HIDES_DIFFERENCES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "ARG_MAX", "ARG_MIN")
+
+
+def score_tensors(model: Model) -> dict[int, tuple[int, str]]:
+    """Return, by an output's position, the tensor with its scores and the kind of its reader."""
+    writers = {index: each for each in model.main.operators for index in each.outputs}
+    found = {}
+    for position, index in enumerate(model.main.outputs):
+        while (last := writers.get(index)) and last.op in (*KEEPS_VALUES, *_HIDES_DIFFERENCES):
+            index = last.inputs[0]
+            if last.op in _HIDES_DIFFERENCES and index in writers:
+                found[position] = (index, last.op)
+    return found
+
+
+def cut_at_scores(model: Model) -> Model:
+    """Return the model with its scores for outputs, and each tensor where its plan puts it."""
+    draft, scores = Draft.of(model), score_tensors(model)
+    for position, (index, _) in scores.items():
+        draft.outputs[position] = index
+    draft.drop_unused_operators()
+    draft.offsets = (read_plan(model) or [{}])[0]
+    cut = load_model(write(draft))
+    if plan_fault(cut):  # a later branch of the graph reuses their place
+        draft.offsets = {i: offset for i, offset in draft.offsets.items() if i not in draft.outputs}
+        cut = load_model(write(draft))
+    return replace(cut, name=model.name)

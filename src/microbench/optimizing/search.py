@@ -1,0 +1,157 @@
+"""Try the rewrites in order, keep each that measures better, and then choose a layout."""
+
+from collections.abc import Collection, Iterator
+
+from microbench.model.memory_plan import has_plan, plan_fault
+from microbench.optimizing.candidate import Candidate
+from microbench.optimizing.forecast import Forecast
+from microbench.optimizing.goal import Costs, Goal, Rank
+from microbench.optimizing.trials import Trials
+from microbench.rewriting.catalogue import DROP_PLAN, OVERLAP, REWRITES, Rewrite
+from microbench.rewriting.memory.layouts import Layout, layouts_of
+from microbench.rewriting.memory.planner import MemoryPlan, plan_memory
+
+PLAN, STRIPES = "plan", "stripes"
+
+_LAYOUTS_MEASURED = 2
+_LAYOUTS_MEASURED_TO_MEET_A_LIMIT = 6
+_RUNS_AFTER_THE_REWRITES = 5
+"""For the progress bar: a layout, and the proof's four."""
+
+
+class Search:
+    def __init__(
+        self, trials: Trials, file_name: str, metric: str | None, allowed: Collection[str]
+    ) -> None:
+        self._trials, self._file_name = trials, file_name
+        self._metric, self._allowed = metric, allowed
+        self._goal = Goal(metric)
+        self._working: list[Candidate] = []
+        self.left_out: dict[str, str] = {}
+        """By a rewrite's name, why it must not be used."""
+        self.furthest = trials.original
+        """The last candidate before the layouts."""
+
+    def best(self) -> Candidate | None:
+        """Return the best candidate that works, which may be the original, or None if none does."""
+        trials, current = self._trials, self._trials.original
+        likely = list(self._likely_steps())
+        trials.bench.expect(len(likely) + _RUNS_AFTER_THE_REWRITES)
+        trials.prepare(likely)
+        self._working = []
+        self._note(current)
+        for step in self._first_steps():
+            self._note(current := step)
+        for rewrite in self._rewrites():
+            if not (rewrite.only_repairs and trials.works(current)):
+                current = self._after(current, rewrite)
+        self.furthest = current
+        if trials.works(current) or trials.run(current).status == "does_not_fit":
+            self._try_layouts(current)
+        best = min(self._working, key=self._rank, default=None)
+        if best and best.parent and best.parent.name == STRIPES:
+            self._note(best.parent)  # the runtime may do as well without the plan
+        return min(self._working, key=self._rank, default=None)
+
+    def _rewrites(self) -> list[Rewrite]:
+        permitted = (each for each in REWRITES if each.is_exact or each.name in self._allowed)
+        return [each for each in permitted if each.name not in self.left_out]
+
+    def _first_steps(self) -> Iterator[Candidate]:
+        """Yield the steps without which no other rewrite could be written."""
+        current = self._trials.original
+        if current.unloadable:
+            summary = "weights moved inside the flatbuffer"
+            yield (current := current.child(current.draft, self._file_name, "inside", summary))
+        if has_plan(current.model):
+            yield from self._children(current, DROP_PLAN)
+
+    def _likely_steps(self) -> Iterator[Candidate]:
+        """Yield the candidates that a working model leads to, if every rewrite helps."""
+        steps = [self._trials.original, *self._first_steps()]
+        for rewrite in self._rewrites():
+            child = None if rewrite.only_repairs else next(self._children(steps[-1], rewrite), None)
+            steps += [child] if child else []
+        yield from steps
+
+    def _children(self, parent: Candidate, rewrite: Rewrite) -> Iterator[Candidate]:
+        for draft, summary in rewrite.attempts(parent.draft):
+            yield parent.child(draft, self._file_name, rewrite.name, summary, rewrite.is_exact)
+
+    def _after(self, current: Candidate, rewrite: Rewrite) -> Candidate:
+        """Return the candidate to go on from. Until one works, every rewrite may be the cure."""
+        trials, child = self._trials, None
+        for child in self._children(current, rewrite):
+            if self._note(child):
+                is_better = not trials.works(current) or self._rank(child) < self._rank(current)
+                return child if is_better else current
+        if child and trials.works(current):
+            self._leave_out(child)
+            return current
+        return child or current
+
+    def _note(self, candidate: Candidate) -> bool:
+        """Enter the candidate for the final choice if it works, and return whether it does."""
+        if not self._trials.works(candidate):
+            return False
+        if not self._working:
+            costs = Costs.of(self._trials.run(candidate))
+            self._goal = Goal(self._metric or ("time" if costs.shortfall else None), costs)
+        self._working.append(candidate)
+        return True
+
+    def _rank(self, candidate: Candidate) -> Rank:
+        costs = Costs.of(self._trials.run(candidate))
+        # A runtime that compiles the model gains nothing from a smaller file, but its user may.
+        return *self._goal.rank(costs), len(candidate.data)
+
+    def _leave_out(self, candidate: Candidate) -> None:
+        run = self._trials.run(candidate)
+        self.left_out[candidate.name] = f"with it, the run is {run.status}. {run.reason}"
+
+    def _try_layouts(self, current: Candidate) -> None:
+        """Measure the layouts that promise most, while they promise more than the best so far."""
+        trials, library = self._trials, self._trials.bench.library
+        forecast = Forecast(current.draft, trials.run(current), library.kernels)
+        may_overlap = OVERLAP in self._allowed and forecast.may_follow_plans
+        hopes = {
+            layout: self._goal.rank(forecast.of(layout, layout.demands.least))
+            for layout in layouts_of(current.draft, library, may_overlap)
+        }
+        plans: dict[Layout, MemoryPlan] = {}
+        measured = 0
+        while hopes:
+            layout = min(hopes, key=hopes.__getitem__)
+            hope, best = hopes.pop(layout), min(map(self._rank, self._working), default=None)
+            is_urgent = best is None or (best[0] > 0 and hope[0] == 0)
+            most = _LAYOUTS_MEASURED_TO_MEET_A_LIMIT if is_urgent else _LAYOUTS_MEASURED
+            if measured >= most or (best and hope >= best):
+                return
+            if {*self._names(layout)} & self.left_out.keys():
+                continue
+            if layout in plans:
+                measured += self._try_layout(current, layout, plans[layout])
+            elif plan := plan_memory(layout.demands):
+                plans[layout] = plan
+                hopes[layout] = self._goal.rank(forecast.of(layout, plan.size))
+
+    def _names(self, layout: Layout) -> tuple[str, ...]:
+        name = OVERLAP if layout.may_overlap else PLAN
+        return (STRIPES, name) if layout.stripings else (name,)
+
+    def _try_layout(self, current: Candidate, layout: Layout, plan: MemoryPlan) -> bool:
+        """Measure it, and return whether it ran rightly or was merely too large."""
+        trials, library, name = self._trials, self._trials.bench.library, self._names(layout)[-1]
+        if layout.stripings:
+            current = current.child(
+                layout.striped, self._file_name, STRIPES, layout.stripes_summary
+            )
+        draft = layout.with_plan(plan, library)
+        planned = current.child(draft, self._file_name, name, layout.plan_summary)
+        if fault := plan_fault(planned.model, kernels=library.kernels):
+            self.left_out[name] = f"its plan failed the check. {fault.sentence}"
+            return False
+        if self._note(planned) or trials.run(planned).status == "does_not_fit":
+            return True
+        self._leave_out(current if layout.stripings and not self._note(current) else planned)
+        return False
