@@ -22,6 +22,9 @@ inputs:
   extras:
     description: The extras to install with microbench, as in iree or iree,tf-micro.
     default: ""
+  prebuilt:
+    description: A maker whose ready-built tf-micro is downloaded and registered, nxp or openmv.
+    default: ""
   before:
     description: A script to run once microbench is installed, such as `microbench runtime add`.
     default: ""
@@ -59,6 +62,13 @@ runs:
         mkdir -p "$RUNNER_TEMP/microbench-bin"
         ln -sf "$RUNNER_TEMP/microbench/bin/microbench" "$RUNNER_TEMP/microbench-bin/"
         echo "$RUNNER_TEMP/microbench-bin" >>"$GITHUB_PATH"
+
+    - name: Download tf-micro
+      if: inputs.prebuilt != ''
+      shell: bash
+      env:
+        PREBUILT: ${{ inputs.prebuilt }}
+      run: microbench runtime add tf-micro --prebuilt="$PREBUILT"
 
     - name: Register runtimes
       if: inputs.before != ''

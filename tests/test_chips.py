@@ -213,7 +213,7 @@ def test_weights_that_outgrow_the_cache_are_a_finding(cli, config):
         ("", "--board pico", "give --chip pico"),
         ("", "--chip qemu-m4", "give --board qemu-m4"),
         ("", "--max-time 50ms", "name a chip with --chip"),
-        ("", "--chip pico --max-time 50m", 'like "50ms"'),
+        ("", "--chip pico --max-time 50m", "like 50ms"),
         ('[chips.mine]\nlike = "pico"', "--chip mine", "built-in chip for `like`"),
         ('[chips.mine]\nlike = "rp2040"\nclock_mhz = 400', "--chip mine", "must reach the clock"),
         ('[chips.mine]\nlike = "rp2040"\ncore = "m9"', "--chip mine", "`core` must be one of"),

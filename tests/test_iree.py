@@ -83,7 +83,9 @@ def padded_convolutions():
 
 def test_the_extra_pins_the_versions_that_the_plug_in_reads():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-    pins = dict(each.split("==") for each in project["optional-dependencies"]["iree"])
+    pins = dict(
+        each.partition(";")[0].split("==") for each in project["optional-dependencies"]["iree"]
+    )
     assert pins == packages.VERSIONS
 
 

@@ -16,6 +16,5 @@ jobs:
           suite: bench/suite.toml
           accepted: bench/accepted.json
           fail-above: 1,ram=0
-          before: |
-            ./your-build-command
-            microbench runtime add tf-micro build/
+          # Or build your own, and register it in a `before` script.
+          prebuilt: openmv

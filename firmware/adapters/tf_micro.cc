@@ -8,12 +8,16 @@
 #include <type_traits>
 
 #include "microbench_adapter.h"
-#include "tensorflow/lite/micro/arena_allocator/single_arena_buffer_allocator.h"
 #include "tensorflow/lite/micro/kernels/kernel_util.h"
 #include "tensorflow/lite/micro/memory_planner/greedy_memory_planner.h"
 #include "tensorflow/lite/micro/micro_interpreter.h"
 #include "tensorflow/lite/micro/micro_mutable_op_resolver.h"
 #include "tf_micro_library.h"  // generated from what the library shows of itself
+#if __has_include("tensorflow/lite/micro/arena_allocator/single_arena_buffer_allocator.h")
+#include "tensorflow/lite/micro/arena_allocator/single_arena_buffer_allocator.h"
+#else  // Edge Impulse's copy has no such folder.
+#include "tensorflow/lite/micro/single_arena_buffer_allocator.h"
+#endif
 
 // Releases differ in what they call these.
 using Registration = std::decay_t<decltype(*std::declval<tflite::MicroOpResolver>().FindOp(""))>;
@@ -195,7 +199,11 @@ extern "C" void DebugLog(const char *format, va_list arguments) {
 #endif
 }
 #else
-extern "C" void DebugLog(const char *text) { on_log(text); }
+// By symbol, since Edge Impulse's copy may give it the linkage of C or of C++.
+void log_from_c(const char *text) asm("DebugLog");
+void log_from_c(const char *text) { on_log(text); }
+void log_from_cpp(const char *text) asm("_Z8DebugLogPKc");
+void log_from_cpp(const char *text) { on_log(text); }
 #endif
 
 // By symbol, since releases differ in the type that they return.
@@ -236,7 +244,7 @@ mb_status mb_setup(uint8_t *buffer, size_t size) {
   }
   ::new (interpreter.bytes)
       tflite::MicroInterpreter(model, *::new (resolver.bytes) Resolver, allocator, variables);
-  if (interpreter->AllocateTensors() == kTfLiteOk) return MB_OK;
+  if (interpreter->AllocateTensors(MB_ALLOCATE_ARGUMENTS) == kTfLiteOk) return MB_OK;
 #if MB_TRACE
   // All that follows the last operator's preparation is the memory plan, and a kernel that
   // fails with the arena this full could not get its temporary tensors.

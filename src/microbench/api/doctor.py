@@ -7,7 +7,7 @@ from typing import Unpack
 
 from microbench.api.compare import compare
 from microbench.api.runtimes import list_runtimes
-from microbench.board.catalogue import Board, all_boards
+from microbench.board.catalogue import DEFAULT_BOARD, Board, all_boards, find_board
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
 from microbench.board.qemu import PROGRAM, qemu_version
@@ -19,6 +19,7 @@ from microbench.image.recipe import Source
 from microbench.image.toolchain import find_toolchain
 from microbench.running.option_table import ConnectionKeywords, checked_values, with_keywords
 from microbench.runtimes.plugins import installed
+from microbench.runtimes.selection import how_to_get_one
 from microbench.support import cache, processes, settings
 from microbench.timing.plugin import find_plugin
 
@@ -71,6 +72,11 @@ def _check_tools() -> list[Diagnosis]:
             Diagnosis(each.name, not each.problem, each.problem or f"{len(each.builds)} build(s)")
             for each in list_runtimes()
         ]
+        if not settings.entries("runtimes") and (
+            download := how_to_get_one(find_board(DEFAULT_BOARD))
+        ):
+            advice = f"none is registered; for {DEFAULT_BOARD}, run `{download}`"
+            found.append(Diagnosis("A real runtime", False, advice, False))
     found.append(_try("Profiling", lambda: find_plugin() and "the QEMU plugin loads", False))
     found += [
         Diagnosis(name, False, str(why), False) for name, why in installed().unavailable.items()

@@ -1,6 +1,5 @@
 """microbench.add_runtime, list_runtimes and remove_runtime"""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,15 @@ from pathlib import Path
 from microbench.api.measuring import as_list
 from microbench.board.catalogue import all_boards
 from microbench.errors import MicrobenchError, unknown_name
-from microbench.image.toolchain import Libc, find_toolchain
-from microbench.runtimes.libraries import registry
-from microbench.runtimes.libraries.discovery import discover
-from microbench.runtimes.libraries.plugin import LibraryPlugin
-from microbench.runtimes.plugins import installed
+from microbench.image.toolchain import Libc
+from microbench.runtimes.libraries.download import DownloadProgress
+from microbench.runtimes.plugins import installed, library_plugins
 from microbench.runtimes.protocol import BuildListing
+from microbench.runtimes.registration import (
+    delete_unused_download,
+    register_folders,
+    register_prebuilt,
+)
 from microbench.support import settings
 from microbench.support.files import PathLike
 from microbench.support.settings import Entry
@@ -30,42 +32,34 @@ class RuntimeListing:
 
 def add_runtime(
     adapter: str,
-    folders: PathLike | Iterable[PathLike],
+    folders: PathLike | Iterable[PathLike] = (),
     name: str | None = None,
     *,
+    prebuilt: str | None = None,
     toolchain: PathLike | None = None,
     libc: Libc | None = None,
     revision: str | None = None,
+    progress: DownloadProgress | None = None,
 ) -> RuntimeListing:
-    """Register the builds found in folders and archives, once each has compiled and linked."""
+    """Register the builds found in folders and archives, once an image of them has linked.
+
+    With `prebuilt`, it downloads that maker's library and registers it. Nothing else in microbench
+    downloads anything.
+    """
     paths = [Path(folder).expanduser().resolve() for folder in as_list(folders)]
-    tools = Path(toolchain).expanduser().resolve() if toolchain else None
-    plugins = {n: p for n, p in installed().plugins.items() if isinstance(p, LibraryPlugin)}
+    plugins = library_plugins()
     if adapter not in plugins:
         raise unknown_name("adapter", adapter, plugins)
-    name = name or adapter
-    if name in installed().ready or not re.fullmatch(r"\w[\w.+@-]*", name):
-        raise MicrobenchError(
-            f"'{name}' cannot name a runtime", "use letters, digits and . + @ - in a new name"
-        )
-    plugin, existing = plugins[adapter], settings.entries("runtimes").get(name)
-    if existing and not plugin.claims(existing):
-        raise MicrobenchError(f"'{name}' already names another runtime", "choose another --name")
+    tools = Path(toolchain).expanduser().resolve() if toolchain else None
     keys = {key: str(value) for key, value in (("toolchain", tools), ("libc", libc)) if value}
-    if existing and not tools and "toolchain" in existing.table:
-        tools = existing.path(existing.table["toolchain"])
-    chosen = find_toolchain(
-        tools, libc or (existing.table if existing else {}).get("libc", "newlib-nano")
-    )
-    found = discover(plugin.layout, paths, chosen, [each.layout for each in plugins.values()])
-    registered = registry.Registered(chosen, tools is not None, tuple(found))
-    # The smallest board may be too small, which is no fault of the library's.
-    boards = sorted(
-        all_boards().values(), key=lambda board: (not board.is_emulated, -board.entry.ram)
-    )
-    for build in found:
-        plugin.prove(build, boards, registered.toolchain_for(plugin.layout, build))
-    registry.add(plugin.layout, name, found, revision, keys)
+    if prebuilt is None:
+        name = register_folders(plugins[adapter], paths, name, revision, keys)
+    elif paths or revision:
+        raise MicrobenchError(
+            "--prebuilt brings its own files and revision", "leave out the paths and --revision"
+        )
+    else:
+        name = register_prebuilt(plugins[adapter], prebuilt, name, keys, progress)
     return _listing(settings.entries("runtimes")[name])
 
 
@@ -75,7 +69,10 @@ def list_runtimes() -> list[RuntimeListing]:
 
 
 def remove_runtime(name: str) -> Path:
-    """Forget a runtime, leaving its files alone. Returns the settings file that held it."""
+    """Forget a runtime, and return the settings file that held it.
+
+    A library that microbench downloaded is deleted, unless another name uses it. Your own stay.
+    """
     registered = settings.entries("runtimes")
     if name in installed().ready and name not in registered:
         raise MicrobenchError(f"{name} is built in", "leave it out with --runtime instead")
@@ -85,6 +82,7 @@ def remove_runtime(name: str) -> Path:
         raise unknown_name("registered runtime", name, registered)
     with settings.editing(registered[name].file) as document:
         del document["runtimes"][name]
+    delete_unused_download(registered[name])
     return registered[name].file
 
 

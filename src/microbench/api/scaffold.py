@@ -20,6 +20,7 @@ from microbench.running.scheduler import Execution, carry_out
 from microbench.runtimes.selection import named_runtime
 from microbench.support import host_worker
 from microbench.support.files import PathLike
+from microbench.support.log import logger
 from microbench.support.outputs import check_writable
 
 
@@ -52,6 +53,8 @@ def scaffold(
             f"{run.model.name} is {run.status} on {runtime}, so nothing was written. {run.reason}"
         )
         raise MicrobenchError(problem.rstrip("."))
+    for warning in outcome.warnings:
+        logger.warning("warning: %s", warning.message)
     inputs = (options.given_for(shaped).data.inputs or seeded_samples(shaped, options.seed))[0]
     recipe = chosen.application(shaped)
     outputs = _where_defined(shaped, inputs, outcome.outputs[0])

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from microbench.errors import nearest
+from microbench.support.hosts import check_can_run
 from microbench.support.text import printable
 from microbench.version import __version__
 
@@ -35,6 +36,8 @@ class _LazyGroup(click.Group):
                 ctx.fail(f"A command comes before the model, as in: microbench compare {typed}")
             if match := nearest(typed, _COMMANDS):
                 ctx.fail(f"There is no command '{printable(typed)}'. Did you mean '{match}'?")
+        if typed in _COMMANDS and not set(ctx.help_option_names) & set(args):
+            check_can_run(typed)
         return super().resolve_command(ctx, args)
 
 

@@ -6,6 +6,7 @@ import click
 import microbench
 from microbench.cli.options import PATH, verbose_option
 from microbench.cli.output import paragraph
+from microbench.cli.progress import progress_display
 
 if TYPE_CHECKING:
     from microbench.api.runtimes import RuntimeListing
@@ -13,25 +14,28 @@ if TYPE_CHECKING:
 
 @click.group("runtime")
 def command() -> None:
-    """Register your builds of tf-micro, luci-interpreter and onert-micro."""
+    """Register builds of tf-micro, luci-interpreter and onert-micro."""
 
 
 @command.command()
 @click.argument("adapter")
-@click.argument("folders", nargs=-1, required=True, type=PATH, metavar="PATH...")
+@click.argument("folders", nargs=-1, type=PATH, metavar="[PATH]...")
+@click.option("--prebuilt", metavar="nxp|openmv",
+              help="Download this maker's ready-built tf-micro, in place of a PATH.")  # fmt: skip
 @click.option("--name", help="To keep several releases or builds apart. Default: ADAPTER.")
 @click.option("--revision", metavar="TEXT", help="Its version, for a build that has no git.")
 @click.option("--toolchain", type=PATH, help="The folder of its own arm-none-eabi-gcc.")
 @click.option("--libc", type=click.Choice(["newlib-nano", "newlib"]), help="Default: newlib-nano.")
 @verbose_option
 def add(**arguments: Any) -> None:
-    """Register the builds found in folders and archives.
+    """Register the builds found in folders and archives, or a maker's ready-built ones.
 
     ADAPTER is tf-micro, luci-interpreter or onert-micro. Name the checkout, and the build too if
     it lies elsewhere: its folder, its archives, or its folder of objects. To register one build of
     several, name only that one.
     """
-    listing = microbench.add_runtime(**arguments)
+    with progress_display() as progress:
+        listing = microbench.add_runtime(progress=progress, **arguments)
     _show(listing)
     click.echo(f"Saved in {listing.file}", err=True)
 
@@ -50,7 +54,7 @@ def list_all() -> None:
 @command.command()
 @click.argument("name")
 def remove(name: str) -> None:
-    """Forget a runtime. Its files stay where they are."""
+    """Forget a runtime. Your own files stay, and a download is deleted."""
     file: Path = microbench.remove_runtime(name)
     click.echo(f"Removed {name} from {file}", err=True)
 

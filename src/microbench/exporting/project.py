@@ -7,6 +7,7 @@ from pathlib import Path
 
 from microbench.errors import MicrobenchError
 from microbench.image.build import HARNESS, PORTABLE_HARNESS, Target, model_facts_source
+from microbench.image.compiler import CPP_ONLY
 from microbench.image.recipe import Recipe, Source
 from microbench.model import facts
 from microbench.model.graph import Model
@@ -67,7 +68,6 @@ if(NOT CMAKE_ASM_COMPILER_LOADED)
   message(FATAL_ERROR "Some sources are assembly: add ASM to the languages of your project()")
 endif()
 """
-_CPP_ONLY = ("-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics")
 
 
 def ample_arena(model: Model) -> int:
@@ -145,7 +145,7 @@ def cmake_library(
     flags = [f for f in target.adapter_flags if not f.startswith(("-O", "-W"))]
     flags = [f for f in flags if passes_defines or not _is_switch(f)]
     flags += [f for source in recipe.sources for f in source.flags if f.startswith("-I")]
-    options = [f"$<$<COMPILE_LANGUAGE:CXX>:{f}>" if f in _CPP_ONLY else f for f in flags]
+    options = [f"$<$<COMPILE_LANGUAGE:CXX>:{f}>" if f in CPP_ONLY else f for f in flags]
     wraps = [f"-Wl,--wrap={symbol}" for symbol in recipe.wrapped_symbols]
     text = _CMAKE.format(
         name=name,

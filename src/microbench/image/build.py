@@ -23,7 +23,7 @@ from microbench.image.sections import NamedRam, named_ram, runtime_sections
 from microbench.image.toolchain import Toolchain
 from microbench.model import facts
 from microbench.model.graph import Model
-from microbench.support import cache, processes
+from microbench.support import cache, hosts
 from microbench.support.files import FIRMWARE, digest
 
 HARNESS = FIRMWARE / "harness"
@@ -260,6 +260,6 @@ def _link_error(stderr: str, log: str, board: Board, recipe: Recipe) -> Exceptio
     is_incomplete = "cannot find -l" in stderr
     return BuildError(
         f"The image did not link ({first_error(stderr)})",
-        processes.INSTALL_HINT if is_incomplete else "check that the library matches its headers",
+        hosts.newlib_hint() if is_incomplete else "check that the library matches its headers",
         log,
     )

@@ -14,10 +14,11 @@ import msgspec
 
 from microbench.image.recipe import BuildError, Source
 from microbench.image.toolchain import Toolchain
-from microbench.support import cache, processes
+from microbench.support import cache, hosts, processes
 from microbench.support.scratch import NO_ROOM
 
-_CPP_ONLY = ("-fno-rtti", "-fno-threadsafe-statics")
+CPP_20 = "-std=gnu++20"
+CPP_ONLY = ("-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics", CPP_20)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def compile_source(
     else:
         # Plain assembly is preprocessed too, or the compiler would not list the files it read.
         language = ("-x", "assembler-with-cpp") if source.is_assembly else ("-x", "c", "-std=gnu11")
-        flags = [*language, *(flag for flag in flags if flag not in _CPP_ONLY)]
+        flags = [*language, *(flag for flag in flags if flag not in CPP_ONLY)]
     command = [str(toolchain.gcc), *toolchain.libc_flags, *flags, "-c", str(path)]
     listing = cache.entry(".files", toolchain.identity, command)
 
@@ -115,5 +116,5 @@ def first_error(stderr: str) -> str:
 
 def _hint(stderr: str) -> str:
     if re.search(r"nano\.specs|(stdint\.h|malloc\.h|new|cstdlib): No such file", stderr):
-        return processes.INSTALL_HINT
+        return hosts.newlib_hint()
     return "check the adapter, and that the runtime's headers are complete"

@@ -1,5 +1,6 @@
 """A GCC for Arm, and the C library to link with."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,12 @@ class Toolchain:
 
     def tool(self, name: str) -> str:
         return processes.require(str(self.gcc.with_name(_PREFIX + name)))
+
+    @property
+    def major(self) -> int:
+        """The first number of GCC's version, or 0 if it stated none."""
+        found = re.search(r"\d+", self.version)
+        return int(found[0]) if found else 0
 
     @property
     def libc_flags(self) -> tuple[str, ...]:

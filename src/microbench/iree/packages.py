@@ -1,10 +1,18 @@
 """The packages of the `iree` extra."""
 
+import platform
+import sys
 from importlib import metadata, util
 
 COMPILER = "iree-base-compiler"
 VERSIONS = {COMPILER: "3.14.0", "tosa-converter-for-tflite": "2026.2.0"}
 """As in pyproject.toml. IREE's IR and its kernels' arguments change between releases."""
+
+
+def exist_for_this_host() -> bool:
+    """Return whether pip can install them. pyproject.toml has the same condition."""
+    is_built_for = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
+    return is_built_for and sys.version_info < (3, 14)
 
 
 def are_installed() -> bool:

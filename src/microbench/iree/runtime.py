@@ -38,6 +38,10 @@ class Iree(Plugin):
     def why_unavailable(self) -> MicrobenchError | None:
         if packages.are_installed():
             return None
+        if not packages.exist_for_this_host():
+            return MicrobenchError(
+                "IREE's packages exist only for Linux, with Python 3.13 or earlier"
+            )
         pinned = " ".join(map("==".join, packages.VERSIONS.items()))
         return MicrobenchError("iree needs the `iree` extra", f"run `pip install {pinned}`")
 

@@ -73,12 +73,15 @@ def caveats(result: Result) -> list[ResultWarning]:
 
 
 @_warning
-def only_baseline(core: str) -> str:
-    return (
-        f"Only the built-in baseline ran. To compare a real runtime, build it for {core} and run "
-        "`microbench runtime add tf-micro FOLDER`, or likewise for luci-interpreter or "
-        "onert-micro. IREE needs no build, only the `iree` extra."
-    )
+def only_baseline(download: str | None) -> str:
+    get_one = f"For tf-micro with nothing to build, run `{download}`. " if download else ""
+    return f"Only the built-in baseline ran. {get_one}`runtime add` also takes your own builds."
+
+
+@_warning
+def ready_built(runtime: str, maker: str, sources_of: str, compiler: str | None) -> str:
+    made = f", compiled by {compiler}" if compiler else ""
+    return f"{runtime} is {maker}'s ready-built library, from sources of {sources_of}{made}."
 
 
 @_warning

@@ -12,7 +12,7 @@ from microbench.board.catalogue import Board
 from microbench.board.device import Device
 from microbench.check.workload import InputSettings, Workload
 from microbench.errors import DoesNotFitError, UnsupportedError
-from microbench.image.build import Image, build_image
+from microbench.image.build import Image, Target, build_image
 from microbench.image.recipe import Recipe
 from microbench.image.toolchain import Toolchain
 from microbench.measure.sequence import Job
@@ -21,6 +21,7 @@ from microbench.model.graph import Model
 from microbench.results.schema import RuntimeInfo
 from microbench.running.options import Options
 from microbench.runtimes.protocol import Runtime
+from microbench.support import processes
 from microbench.support.files import digest
 from microbench.version import __version__
 from microbench.wire.session import Firmware
@@ -93,15 +94,27 @@ def _build(runtime: Runtime, model: Model, recipe: Recipe) -> Program:
                     f"A {tensor} tensor of {operator} takes {tensor.size:,} bytes, and "
                     f"{board.name} has {board.entry.ram:,} bytes of RAM"
                 )
-    plain, traced = build_image(target, recipe, model, traced=False), None
-    with contextlib.suppress(DoesNotFitError):
-        traced = build_image(target, recipe, model, traced=True)
+    plain, traced = _both_images(target, recipe, model)
 
     def firmware(image: Image) -> Firmware:
         return Firmware(image.path.read_bytes(), image.image_id, image.model_checksum)
 
     images = Images(target.toolchain, plain, traced)
     return Program(recipe, firmware(plain), firmware(traced) if traced else None, images)
+
+
+def _both_images(target: Target, recipe: Recipe, model: Model) -> tuple[Image, Image | None]:
+    def traced() -> Image | None:
+        with contextlib.suppress(DoesNotFitError):
+            return build_image(target, recipe, model, traced=True)
+        return None
+
+    # A C++ adapter takes seconds for each image, the first time. Other builds are over too soon.
+    if not any(source.is_cpp for source in recipe.sources) or processes.default_jobs() == 1:
+        return build_image(target, recipe, model, traced=False), traced()
+    with processes.worker_pool(1) as spare:
+        ahead = spare.submit(traced)
+        return build_image(target, recipe, model, traced=False), processes.wait_for(ahead)
 
 
 def fingerprint(case: Case, program: Program, given: InputSettings) -> str | None:

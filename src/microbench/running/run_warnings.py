@@ -6,17 +6,28 @@ from microbench.board.catalogue import Board
 from microbench.check.evidence import Evidence
 from microbench.measure.sequence import Measurement
 from microbench.model.graph import Model
+from microbench.model.memory_plan import KernelLibrary, planned_overlap
 from microbench.model.shapes import open_shape, with_open_axes
+from microbench.model.signatures import signature_that_runs, signatures_of
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning, Run
 from microbench.running.case import Case, Program
 from microbench.running.check_summary import explain_mismatch
+
+_MOST_LIKELY_MILLISECONDS = 60_000
+"""A larger --max-time with no unit was surely meant as a count."""
 
 
 def case_warnings(case: Case) -> Iterator[ResultWarning]:
     """Return the warnings about the model and the options, whichever runtime runs."""
     if unset := with_open_axes(case.model):
         yield warnings.open_axes((each.short_name, open_shape(each)) for each in unset)
+    if len(names := signatures_of(case.model)) > 1 and case.options.signature is None:
+        ran = signature_that_runs(case.model)
+        yield warnings.several_signatures(ran or "its first graph", [n for n in names if n != ran])
+    count, is_estimated = case.options.max_time, case.options.clock_on(case.board) is not None
+    if count and is_estimated and case.board.is_emulated and count <= _MOST_LIKELY_MILLISECONDS:
+        yield warnings.deadline_is_a_count(count)
 
 
 def run_warnings(
@@ -28,6 +39,9 @@ def run_warnings(
     if run.status == "ok" and measured.long and measured.long.unchecked:
         doubt = f"was not checked on {measured.long.unchecked:,} sample(s) that the reference"
         raised.append(warnings.weak_check(name, f"{doubt} cannot run. Give --expected for them."))
+    overlap = None if run.runtime.is_yardstick else planned_overlap(case.model)
+    if overlap and overlap.tried_on != KernelLibrary.of(run.runtime):
+        raised.append(warnings.overlap_untried(name, str(overlap.tried_on or "unknown")))
     if program.images is None and run.time.inference is not None:
         raised.append(warnings.built_elsewhere(name, has_hooks=program.traced is not None))
     return tuple(warnings.about_run(warning, run) for warning in raised)

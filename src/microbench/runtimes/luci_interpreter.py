@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from microbench.image.recipe import BuildError, Recipe, Source
+from microbench.image.toolchain import Toolchain
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin, application_source
 from microbench.runtimes.one_kernels import (
     KERNEL_PATTERN,
+    flatbuffers_flags,
     pal_folder,
     schema_includes,
     select_kernels,
@@ -88,9 +90,10 @@ class LuciInterpreter(LibraryPlugin):
     )
     formats = ("tflite", "circle")
 
-    def flags(self, build: LibraryBuild) -> tuple[str, ...]:
+    def flags(self, build: LibraryBuild, toolchain: Toolchain) -> tuple[str, ...]:
         # Training support changes the size of the interpreter's classes.
-        return ("-DENABLE_TRAINING",) if build.library.mentions("TrainingOnertMicro") else ()
+        training = ("-DENABLE_TRAINING",) if build.library.mentions("TrainingOnertMicro") else ()
+        return (*training, *flatbuffers_flags(build, toolchain))
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
         return _recipe(build, model)

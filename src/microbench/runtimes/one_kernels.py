@@ -8,7 +8,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from microbench.image.compiler import CPP_20
 from microbench.image.recipe import Source
+from microbench.image.toolchain import Toolchain
 from microbench.model.facts import missing_kernels
 from microbench.model.graph import Model, Operator
 from microbench.runtimes.libraries.layout import LibraryBuild
@@ -44,6 +46,18 @@ def schema_includes(build: LibraryBuild) -> tuple[Path, ...]:
     if not (flatbuffers.is_dir() and generated.is_dir()):
         flatbuffers, generated = externals, externals / "gen"
     return (flatbuffers / "include", flatbuffers, generated)
+
+
+def flatbuffers_flags(build: LibraryBuild, toolchain: Toolchain) -> tuple[str, ...]:
+    """Return the flags that keep GCC 14 and later away from a mistake in flatbuffers 2.0.
+
+    Its own span assigns to a constant. With C++20 it uses the standard library's instead.
+    """
+    headers = (folder / "flatbuffers/stl_emulation.h" for folder in schema_includes(build))
+    header = next(filter(Path.is_file, headers), None)
+    if toolchain.major < 14 or not header or b"const size_type count_" not in header.read_bytes():
+        return ()
+    return (CPP_20, "-DFLATBUFFERS_USE_STD_SPAN")
 
 
 def select_kernels(build: LibraryBuild, pal: Path, model: Model) -> KernelTable:

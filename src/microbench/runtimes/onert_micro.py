@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from microbench.image.recipe import Recipe, Source
+from microbench.image.toolchain import Toolchain
 from microbench.model.circle import as_circle
 from microbench.model.graph import Model
 from microbench.results.schema import ResultWarning
@@ -13,6 +14,7 @@ from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin, application_source
 from microbench.runtimes.one_kernels import (
     KERNEL_PATTERN,
+    flatbuffers_flags,
     pal_folder,
     schema_includes,
     select_kernels,
@@ -89,6 +91,9 @@ class OnertMicro(LibraryPlugin):
         source="OMInterpreter",
     )
     formats = ("tflite", "circle")
+
+    def flags(self, build: LibraryBuild, toolchain: Toolchain) -> tuple[str, ...]:
+        return flatbuffers_flags(build, toolchain)
 
     def notes(self, name: str, build: LibraryBuild) -> tuple[ResultWarning, ...]:
         return (iostream_replaced(name),) if _iostream_stand_ins(build) else ()

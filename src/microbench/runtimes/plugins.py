@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 
 from microbench.errors import MicrobenchError, unknown_name
+from microbench.runtimes.libraries.plugin import LibraryPlugin
 from microbench.runtimes.protocol import Plugin
 from microbench.support.settings import Entry
 
@@ -70,3 +71,10 @@ def installed() -> Installed:
     if not found.plugins:
         raise MicrobenchError("No runtime plug-in is installed", "install microbench again")
     return found
+
+
+def library_plugins() -> dict[str, LibraryPlugin]:
+    """Return the plug-ins whose libraries a user registers, by name."""
+    return {
+        name: each for name, each in installed().plugins.items() if isinstance(each, LibraryPlugin)
+    }

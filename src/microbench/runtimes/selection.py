@@ -8,8 +8,7 @@ from microbench.board.catalogue import Board
 from microbench.errors import MicrobenchError, nearest, unknown_name
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning, RuntimeInfo
-from microbench.runtimes.libraries.plugin import LibraryPlugin
-from microbench.runtimes.plugins import installed
+from microbench.runtimes.plugins import installed, library_plugins
 from microbench.runtimes.protocol import NoFitError, Plugin, Runtime
 from microbench.support import settings
 from microbench.support.settings import Entry
@@ -49,14 +48,19 @@ def select_runtimes(names: Sequence[str], board: Board, *, skips_slow: bool = Fa
         except NoFitError as error:
             raised.append(warnings.no_fit(str(error), name))
     if not rivals:
-        raised.append(warnings.only_baseline(board.core.name))
+        raised.append(warnings.only_baseline(how_to_get_one(board)))
     beside = [named_runtime(name, board) for name in (yardsticks[:1] if rivals else yardsticks)]
     return Selection((*beside, *rivals), tuple(raised), frozenset(ready))
 
 
+def how_to_get_one(board: Board) -> str | None:
+    """Return the command that gives the board a real runtime, with nothing to build."""
+    return next(filter(None, (each.how_to_get(board) for each in library_plugins().values())), None)
+
+
 def named_runtime(name: str, board: Board) -> Runtime:
     """Raises NoFitError if it has no build for the board."""
-    plugin, entry = find_plugin_for(name)
+    plugin, entry = find_plugin_for(name, board)
     return plugin.runtime(name, board, entry)
 
 
@@ -68,7 +72,7 @@ def adapter_of(name: str) -> str:
     return plugin.name if plugin else name
 
 
-def find_plugin_for(name: str) -> tuple[Plugin, Entry | None]:
+def find_plugin_for(name: str, board: Board) -> tuple[Plugin, Entry | None]:
     found, entries = installed(), settings.entries("runtimes")
     if name in entries:
         return found.for_entry(entries[name]), entries[name]
@@ -76,13 +80,13 @@ def find_plugin_for(name: str) -> tuple[Plugin, Entry | None]:
         return found.ready[name], None
     if why := found.why_missing(name):
         raise why
-    to_register = [n for n, plugin in found.plugins.items() if isinstance(plugin, LibraryPlugin)]
+    to_register = library_plugins()
     match = nearest(name, {*found.ready, *entries, *to_register})
     if match in to_register and match not in entries:
-        raise MicrobenchError(
-            f"No runtime named '{name}' is registered",
-            f"register your build with `microbench runtime add {match} FOLDER`",
-        )
+        hint = f"register your build with `microbench runtime add {match} FOLDER`"
+        if download := to_register[match].how_to_get(board):
+            hint = f"run `{download}`, or {hint}"
+        raise MicrobenchError(f"No runtime named '{name}' is registered", hint)
     raise unknown_name("runtime", name, [*found.ready, *entries])
 
 

@@ -6,7 +6,6 @@ serves as its lock, and is dated with its last use.
 """
 
 import contextlib
-import fcntl
 import functools
 import os
 import tempfile
@@ -111,6 +110,8 @@ def remembered(compute: Callable[[], bytes], *key: object) -> bytes:
 @contextlib.contextmanager
 def lock(path: Path) -> Iterator[None]:
     """Keep other threads and commands from making the same entry at the same time."""
+    import fcntl  # Windows has none, and runs the commands that make no entry
+
     with errors_explained():
         folder().mkdir(parents=True, exist_ok=True)
         with _seal(path).open("ab") as seal:

@@ -15,12 +15,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from microbench.errors import MicrobenchError
-from microbench.support import log
-
-DEBIAN_PACKAGES = (
-    "gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm"
-)
-INSTALL_HINT = f"on Debian or Ubuntu, run `sudo apt-get install {DEBIAN_PACKAGES}`"
+from microbench.support import hosts, log
 
 _worker = threading.local()
 
@@ -28,7 +23,7 @@ Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
 
 _ATTEMPTS = 4
-_SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_SENT_FROM_OUTSIDE = (1, 2, 9, 15)  # HUP, INT, KILL and TERM, not all of which Windows can name
 _GCC_LOST_A_CHILD = re.compile(
     r"(Killed|Terminated|Hangup|Interrupt) signal terminated program"
     r"|ld terminated with signal (1|2|9|15) "
@@ -98,10 +93,10 @@ def wait_for(future: Future[Value]) -> Value:
     return future.result()
 
 
-def require(program: str, hint: str = INSTALL_HINT) -> str:
+def require(program: str, hint: str | None = None) -> str:
     path = shutil.which(program)
     if path is None:
-        raise MicrobenchError(f"Cannot find {program}", hint)
+        raise MicrobenchError(f"Cannot find {program}", hint or hosts.tools_hint())
     return str(Path(path).absolute())
 
 

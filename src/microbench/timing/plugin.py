@@ -13,7 +13,7 @@ from typing import Literal
 
 from microbench.board import qemu
 from microbench.errors import MicrobenchError
-from microbench.support import cache, processes
+from microbench.support import cache, hosts, processes
 
 PluginName = Literal["profile", "estimate"]
 
@@ -66,7 +66,7 @@ def _build(program: str, source: Path, plugin: Path) -> None:
     if not shutil.which(compiler[0]):
         raise NoPluginError(
             "Profiles and estimates need a C compiler for the host, to build a small QEMU plugin",
-            "on Debian or Ubuntu, run `sudo apt-get install gcc libc6-dev`",
+            hosts.host_compiler_hint(),
         )
     flags = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
     flags += ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []

@@ -13,7 +13,7 @@ from microbench.results.schema import ResultWarning
 from microbench.results.warnings import KERNELS_ONLY
 
 _ABOVE_THE_TABLE = ("doubtful_data",)
-_FOOTNOTES = (KERNELS_ONLY, "iostream_replaced", "second_core")
+_FOOTNOTES = (KERNELS_ONLY, "iostream_replaced", "second_core", "ready_built")
 """These are always true of a runtime, so there is nothing to act on."""
 _DETAILS = ("unequal_builds", "idle_features", "other_toolchain", "too_close")
 """A brief report has one note on the builds for these, and a verdict."""
@@ -31,8 +31,9 @@ def cautions(found: Sequence[Comparison], has_own_tables: bool) -> dict[int | No
     positions = {id(each): at for at, each in enumerate(found)}
 
     def add(warning: ResultWarning, tables: Iterable[Comparison]) -> None:
-        # The advice to register a runtime is the same for every board but for the core's name.
-        key = warning.code if warning.code == "only_baseline" else warning.message
+        # Earlier releases worded this advice alike for every board, but for the core's name.
+        is_for_any_board = warning.code == "only_baseline" and not warning.facts
+        key = warning.code if is_for_any_board else warning.message
         places.setdefault(key, (warning, {}))[1].update({positions[id(x)]: None for x in tables})
 
     # The stored audit names the runtimes of one table, so it differs a little from table to table.

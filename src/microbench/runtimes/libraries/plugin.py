@@ -22,7 +22,9 @@ from microbench.runtimes.commits import commit_of_revision
 from microbench.runtimes.libraries import registry
 from microbench.runtimes.libraries.fit import closest_builds, idle_features_warning
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
+from microbench.runtimes.libraries.prebuilt import Prebuilt, prebuilt_for
 from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
+from microbench.support import processes
 from microbench.support.files import FIRMWARE
 from microbench.support.log import logger
 from microbench.support.settings import Entry
@@ -36,6 +38,8 @@ _CPP_FLAGS = ("-fno-exceptions", "-fno-threadsafe-statics")
 class LibraryPlugin(Plugin):
     layout: Layout
     uses_arena = False
+    prebuilt: tuple[Prebuilt, ...] = ()
+    """The makers' ready-built libraries that `runtime add` can download."""
     takes_own_operators = False
     log_symbols = r"printf$|^_ZSt4c(err|out)$"
     """Matches what the library calls to print an error message."""
@@ -46,9 +50,14 @@ class LibraryPlugin(Plugin):
     @abstractmethod
     def application(self, build: LibraryBuild, model: Model) -> Recipe: ...
 
-    def flags(self, build: LibraryBuild) -> tuple[str, ...]:
+    def flags(self, build: LibraryBuild, toolchain: Toolchain) -> tuple[str, ...]:
         """What the adapter must be compiled with, to match the library."""
         return ()
+
+    def how_to_get(self, board: Board) -> str | None:
+        """Return the command that downloads a build for the board, if a maker publishes one."""
+        library = prebuilt_for(board.core, self.prebuilt)
+        return library.command(self.name) if library else None
 
     def notes(self, name: str, build: LibraryBuild) -> tuple[ResultWarning, ...]:
         """What the result must say about how the library was linked."""
@@ -61,7 +70,7 @@ class LibraryPlugin(Plugin):
     def runtime(self, name: str, board: Board, entry: Entry | None) -> Runtime:
         assert entry is not None, "it offers no ready names"
         registered = registry.load(self.layout, entry)
-        build, *rivals = closest_builds(name, registered.builds, board)
+        build, *rivals = closest_builds(name, registered.builds, board, self.how_to_get(board))
         return self._runtime(name, board, entry, registered, build, len(rivals))
 
     def each_build(self, name: str, board: Board, entry: Entry) -> list[Runtime]:
@@ -83,11 +92,18 @@ class LibraryPlugin(Plugin):
             raise MicrobenchError(f"{self.name} takes no `operators`", f"correct {entry}")
         library, toolchain = build.library, registered.toolchain_for(self.layout, build)
         raised = [*idle_features_warning(name, board, library), *self.notes(name, build)]
-        if rivals:
+        if origin := registered.origin:  # the user can change neither its compiler nor its choice
+            raised.append(
+                warnings.ready_built(name, origin.maker, origin.sources_of, library.compiler)
+            )
+        elif rivals:
             kernels, asserts = str(library.info.kernels), library.has_asserts
             raised.append(warnings.several_builds(name, rivals + 1, board.name, kernels, asserts))
-        if library.compiler and toolchain.version not in library.compiler.split(" and "):
-            raised.append(warnings.other_toolchain(name, library.compiler, toolchain.version))
+        is_other_compiler = library.compiler and toolchain.version not in library.compiler.split(
+            " and "
+        )
+        if is_other_compiler and not origin:
+            raised.append(warnings.other_toolchain(name, str(library.compiler), toolchain.version))
         return Runtime(
             name=name,
             version=build.revision,
@@ -108,12 +124,31 @@ class LibraryPlugin(Plugin):
             *(() if library.has_asserts else ("-DNDEBUG",)),
             *(("-fno-short-enums",) if library.has_int_enums else ()),
             *(define for define in build.defines if define != "-DNDEBUG"),
-            *self.flags(build),
+            *self.flags(build, toolchain),
         )
         return Target(board, toolchain, library.float_abi, self.name, flags)
 
-    def prove(self, build: LibraryBuild, boards: list[Board], toolchain: Toolchain) -> None:
-        """Compile the adapter and link an image, or raise an error that says what is missing."""
+    def prove(self, registered: registry.Registered, boards: list[Board]) -> None:
+        """Link an image of each kind of build, or raise an error that says what is missing."""
+        # Builds that have the same headers and lack the same symbols link, or fail, alike.
+        kinds = {self._kind_of(build): build for build in reversed(registered.builds)}
+        with processes.worker_pool(processes.default_jobs()) as pool:
+            proofs = [
+                pool.submit(
+                    self._prove, build, boards, registered.toolchain_for(self.layout, build)
+                )
+                for build in reversed(kinds.values())
+            ]
+            for proof in proofs:
+                proof.result()
+
+    def _kind_of(self, build: LibraryBuild) -> object:
+        library = build.library
+        lacking = library.undefined - library.defined
+        own = frozenset(each for each in lacking if re.search(self.layout.own_symbols, each))
+        return build.root, build.includes, build.defines, library.compiler, own
+
+    def _prove(self, build: LibraryBuild, boards: list[Board], toolchain: Toolchain) -> None:
         board = next((each for each in boards if build.library.fits(each.core)), None)
         if board is None or not build.library.mentions(self.layout.symbol):
             why = "No known board can execute it" if board is None else "It lacks the interpreter"

@@ -1,7 +1,7 @@
 """The third-party builds that a user has registered in the settings."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,12 +31,21 @@ class _BuildEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A digest of the archives that `revision` describes. The checkout may since have moved on."""
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """Whose ready-built library a runtime is."""
+
+    name: str
+    maker: str
+    sources_of: str
+
+
 class _RuntimeEntry(msgspec.Struct, frozen=True):
     adapter: str
     builds: tuple[_BuildEntry, ...]
     toolchain: str | None = None
     libc: Libc = "newlib-nano"
     operators: dict[str, str] = {}
+    prebuilt: Origin | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Registered:
     """The one in the settings, or else the one on PATH."""
     is_toolchain_chosen: bool
     builds: tuple[LibraryBuild, ...]
+    origin: Origin | None = None
 
     def toolchain_for(self, layout: Layout, build: LibraryBuild) -> Toolchain:
         """The toolchain that made the build, if it can be found and the user has named none."""
@@ -77,10 +87,11 @@ def load(layout: Layout, entry: Entry) -> Registered:
     for each in stored.builds:
         root, folder = entry.path(each.root), entry.path(each.folder)
         if not _is_present(layout, entry, msgspec.structs.asdict(each)):
+            place = f"--prebuilt {stored.prebuilt.name}" if stored.prebuilt else "NEW_FOLDER"
             raise MicrobenchError(
                 f"The {entry.name} build registered at {folder} has moved or lost its headers",
-                f"run `microbench runtime add {layout.name} FOLDER --name {entry.name}` with its "
-                f"new place, or `microbench runtime remove {entry.name}`",
+                f"run `microbench runtime add {layout.name} {place} --name {entry.name}`, "
+                f"or `microbench runtime remove {entry.name}`",
             )
         parts = tuple(map(entry.path, each.parts)) or usual_archives(layout, folder)
         build = assemble(layout, root, folder, parts, toolchain)
@@ -90,7 +101,7 @@ def load(layout: Layout, entry: Entry) -> Registered:
             else revision_of_checkout(root)
         )
         builds.append(replace(build, revision=revision, own_operators=operators))
-    return Registered(toolchain, stored.toolchain is not None, tuple(builds))
+    return Registered(toolchain, stored.toolchain is not None, tuple(builds), stored.prebuilt)
 
 
 def add(
@@ -98,7 +109,7 @@ def add(
     name: str,
     found: Sequence[LibraryBuild],
     revision: str | None,
-    keys: dict[str, str],
+    keys: Mapping[str, object],
 ) -> None:
     """Join the builds to those that the name holds, drop any that vanished, and set `keys`."""
     existing = settings.entries("runtimes").get(name)

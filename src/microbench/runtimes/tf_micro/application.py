@@ -10,7 +10,11 @@ from microbench.runtimes.tf_micro.resolver import ResolverCall
 
 
 def application_sources(
-    build: LibraryBuild, calls: list[ResolverCall], own: list[OwnOperator], variables: int
+    build: LibraryBuild,
+    calls: list[ResolverCall],
+    own: list[OwnOperator],
+    variables: int,
+    allocate_arguments: str,
 ) -> tuple[Source, ...]:
     source = application_source(
         "tf_micro.cc",
@@ -18,6 +22,7 @@ def application_sources(
         headers=sorted({header for call in calls if (header := _header_of(build, call))}),
         own=[(each.finder, c_string(each.name)) for each in own],
         variables=variables,
+        allocate_arguments=allocate_arguments,
     )
     return (source, *sources_of(own))
 

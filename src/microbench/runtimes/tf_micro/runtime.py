@@ -5,6 +5,7 @@ from pathlib import Path
 
 from microbench.errors import MicrobenchError
 from microbench.image.recipe import Recipe, Source
+from microbench.image.toolchain import Toolchain
 from microbench.model.facts import missing_kernels
 from microbench.model.graph import Model
 from microbench.model.trouble import is_for_accelerator
@@ -15,6 +16,7 @@ from microbench.runtimes.libraries.plugin import ADAPTER_SOURCES, LibraryPlugin
 from microbench.runtimes.tf_micro import resolver
 from microbench.runtimes.tf_micro.application import application_sources
 from microbench.runtimes.tf_micro.own_operators import OwnOperator, own_operators, sources_of
+from microbench.runtimes.tf_micro.prebuilt import PREBUILT
 from microbench.runtimes.tf_micro.resolver import ResolverCall
 
 _THIRD_PARTY_HOMES = (
@@ -43,9 +45,10 @@ class TfMicro(LibraryPlugin):
     )
     uses_arena = True
     takes_own_operators = True
+    prebuilt = PREBUILT
     log_symbols = r"^_Z11MicroPrintf"
 
-    def flags(self, build: LibraryBuild) -> tuple[str, ...]:
+    def flags(self, build: LibraryBuild, toolchain: Toolchain) -> tuple[str, ...]:
         """A mismatch in these links without complaint, and then computes nonsense."""
         library = build.library
         shown = {
@@ -89,6 +92,7 @@ class TfMicro(LibraryPlugin):
             f"#define MB_KERNEL_WORDS ({words} + MB_TRACE * {_HOOK_WORDS})\n"
             f"#define MB_HAS_LOG_CALLBACK {has_callback:d}\n"
             f"#define MB_LOG_IS_FORMATTED {'va_list' in _header(build, 'micro/debug_log.h'):d}\n"
+            f"#define MB_ALLOCATE_ARGUMENTS {_allocate_arguments(build)}\n"
         )
         return Recipe(
             model=model.data,
@@ -110,7 +114,9 @@ class TfMicro(LibraryPlugin):
 
     def application(self, build: LibraryBuild, model: Model) -> Recipe:
         calls, own = _kernels(build, resolver.every_call(build), model)
-        sources = application_sources(build, calls, own, _variable_count(model))
+        sources = application_sources(
+            build, calls, own, _variable_count(model), _allocate_arguments(build)
+        )
         includes = _includes(build.root, build.includes)
         return Recipe(model.data, sources, includes, archives=build.archives)
 
@@ -162,6 +168,11 @@ def _kernel_words(build: LibraryBuild) -> int:
     return 16 if "async_kernel" in _header(build, "core/c/common.h") else 10
 
 
+def _allocate_arguments(build: LibraryBuild) -> str:
+    """Return what AllocateTensors takes. Edge Impulse's asks whether to prepare every operator."""
+    return "true" if "AllocateTensors(bool" in _header(build, "micro/micro_interpreter.h") else ""
+
+
 def _uses_second_core(build: LibraryBuild) -> bool:
     return "multicore_launch_core1" in build.library.undefined
 
@@ -170,6 +181,8 @@ def _uses_second_core(build: LibraryBuild) -> bool:
 def _includes(root: Path, stated: tuple[Path, ...]) -> tuple[Path, ...]:
     usual = (root / home / part for home in _THIRD_PARTY_HOMES for part in _THIRD_PARTY)
     folders = [root, *stated, *filter(Path.is_dir, usual)]
+    if root.name == "edge-impulse-sdk":  # its headers name one another through that folder
+        folders.append(root.parent)
     for header in _NEEDED_HEADERS:  # a vendor may keep them anywhere near the others
         if not any((folder / header).is_file() for folder in folders):
             near = [*sorted(root.rglob(header)), *sorted(root.parent.glob(f"*/*/*/{header}"))]

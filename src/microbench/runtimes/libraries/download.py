@@ -1,0 +1,117 @@
+"""Get a maker's ready-built library with git: one revision, no history, only the files needed."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from pathlib import Path
+
+from microbench.errors import MicrobenchError, os_errors_as
+from microbench.runtimes.libraries.prebuilt import Prebuilt, downloads_folder
+from microbench.support import cache, processes
+from microbench.support.log import logger
+
+DownloadProgress = Callable[[int, int, str], None]
+"""Is told how many megabytes have arrived, of about how many, and what is under way."""
+
+_SECONDS_TO_ANSWER = 15
+_SECONDS_TO_DOWNLOAD = 3600
+_DRAFT_PREFIX = "draft-"
+_GIT_SETTINGS = (
+    "core.autocrlf=false",
+    "core.hooksPath=/dev/null",
+    "core.sparseCheckout=true",
+    "core.sparseCheckoutCone=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=30",  # so that a connection which drops ends the command
+)
+
+
+@contextlib.contextmanager
+def downloaded(
+    library: Prebuilt, adapter: str, progress: DownloadProgress | None
+) -> Iterator[Path]:
+    """Give the library's folder. If this downloads it and the block fails, it is removed again."""
+    folder = library.folder
+    with cache.lock(cache.entry(".download", folder)):
+        if is_new := not folder.is_dir():
+            _download(library, adapter, progress)
+        try:
+            yield folder
+        except BaseException:
+            if is_new:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _download(library: Prebuilt, adapter: str, progress: DownloadProgress | None) -> None:
+    by_hand = (
+        f"to do it by hand, unpack {library.address}/archive/{library.revision}.zip and run "
+        f"`microbench runtime add {adapter} {library.libraries} --revision {library.version}`"
+    )
+    processes.require("git", f"install it, or {by_hand}")
+    logger.info(
+        "Downloading %s's build of %s, about %d MB, from %s at revision %s. Its licence is %s.",
+        *(library.maker, adapter, library.megabytes, library.address, library.revision[:9]),
+        library.licence,
+    )
+    home = downloads_folder()
+    with os_errors_as(f"Cannot write to {home}", "free some space, or set XDG_DATA_HOME"):
+        home.mkdir(parents=True, exist_ok=True)
+        prefix = f"{_DRAFT_PREFIX}{library.folder.name}-"
+        for left_over in home.glob(f"{prefix}*"):  # by a command that was killed outright
+            shutil.rmtree(left_over, ignore_errors=True)
+        with (
+            tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name,
+            processes.worker_pool(1) as pool,
+        ):
+            draft = Path(name, "files")
+            work = pool.submit(_check_out, library, draft, by_hand)
+            while not wait([work], timeout=0.2).done:
+                if progress:
+                    arrived = min(_size_of(draft) >> 20, library.megabytes)
+                    progress(arrived, library.megabytes, f"MB from {library.maker}")
+            work.result()
+            shutil.rmtree(draft / ".git")
+            draft.rename(library.folder)
+
+
+def _check_out(library: Prebuilt, draft: Path, by_hand: str) -> None:
+    # A hook or a CI step may point git at its own repository, which must be left alone.
+    local = processes.run(["git", "rev-parse", "--local-env-vars"]).stdout.split()
+    kept = {k: v for k, v in os.environ.items() if k not in local or k.startswith("GIT_CONFIG")}
+    environment = kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    command = ["git", *(word for setting in _GIT_SETTINGS for word in ("-c", setting))]
+
+    def git(*arguments: str, timeout: float = _SECONDS_TO_DOWNLOAD) -> None:
+        try:
+            done = processes.run([*command, *arguments], timeout, cwd=draft, env=environment)
+            lines = [
+                line for line in done.stderr.splitlines() if line.startswith(("fatal", "error"))
+            ]
+            problem = next(iter(lines), "git failed") if done.returncode else None
+        except processes.ToolTimeoutError:
+            problem = f"no answer in {timeout:.0f} s"
+        if problem:
+            raise MicrobenchError(
+                f"Cannot download {library.maker}'s library ({problem.removeprefix('fatal: ')})",
+                f"check the network, or {by_hand}",
+            )
+
+    draft.mkdir()
+    git("init", "--quiet", "--template=")
+    git("remote", "add", "origin", library.address)
+    git("ls-remote", "origin", "HEAD", timeout=_SECONDS_TO_ANSWER)
+    (draft / ".git/info").mkdir(exist_ok=True)
+    (draft / ".git/info/sparse-checkout").write_text("\n".join(library.files) + "\n")
+    git("fetch", "--depth=1", "--no-tags", "--filter=blob:none", "origin", library.revision)
+    git("checkout", "--detach", library.revision)
+
+
+def _size_of(folder: Path) -> int:
+    sizes = (cache.fingerprint(path) for path in folder.rglob("*"))
+    with contextlib.suppress(OSError):  # git renames files while we look
+        return sum(each[0] for each in sizes if each)
+    return 0

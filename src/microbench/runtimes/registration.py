@@ -1,0 +1,122 @@
+"""Register a runtime's builds: those in the user's folders, or a maker's ready-built ones."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from microbench.board.catalogue import all_boards
+from microbench.errors import MicrobenchError, unknown_name
+from microbench.image.toolchain import Toolchain, find_toolchain
+from microbench.runtimes.libraries import registry
+from microbench.runtimes.libraries.discovery import discover
+from microbench.runtimes.libraries.download import DownloadProgress, downloaded
+from microbench.runtimes.libraries.plugin import LibraryPlugin
+from microbench.runtimes.libraries.prebuilt import downloads_folder
+from microbench.runtimes.plugins import installed, library_plugins
+from microbench.support import settings
+from microbench.support.log import logger
+from microbench.support.settings import Entry
+
+
+def register_folders(
+    plugin: LibraryPlugin,
+    paths: Sequence[Path],
+    name: str | None,
+    revision: str | None,
+    keys: Mapping[str, str],
+) -> str:
+    """Return the name under which the builds were registered."""
+    if not paths:
+        offered = "".join(f", or give --prebuilt {each.name}" for each in plugin.prebuilt[:1])
+        raise MicrobenchError("No folder was named", f"name your build of {plugin.name}{offered}")
+    name = name or plugin.name
+    existing = _entry_to_extend(plugin, name, prebuilt=None)
+    toolchain = _toolchain(existing, keys)
+    layouts = [each.layout for each in library_plugins().values()]
+    found = discover(plugin.layout, paths, toolchain, layouts)
+    # The smallest board may be too small, which is no fault of the library's.
+    boards = sorted(all_boards().values(), key=lambda each: (not each.is_emulated, -each.entry.ram))
+    is_chosen = "toolchain" in keys or bool(existing and "toolchain" in existing.table)
+    plugin.prove(registry.Registered(toolchain, is_chosen, tuple(found)), boards)
+    registry.add(plugin.layout, name, found, revision, keys)
+    return name
+
+
+def register_prebuilt(
+    plugin: LibraryPlugin,
+    wanted: str,
+    name: str | None,
+    keys: Mapping[str, str],
+    progress: DownloadProgress | None,
+) -> str:
+    """Return the name under which the maker's builds were registered."""
+    offered = {each.name: each for each in plugin.prebuilt}
+    if not offered:
+        raise MicrobenchError(
+            f"No maker is known to publish {plugin.name} ready-built",
+            "name your own build's folder",
+        )
+    if (library := offered.get(wanted.lower())) is None:
+        raise unknown_name(f"ready-built {plugin.name}", wanted, offered)
+    # Another build under the usual name must go on giving the figures that it gave.
+    usual = settings.entries("runtimes").get(plugin.name)
+    is_taken = usual is not None and _prebuilt_name(usual) != library.name
+    name = name or (f"{plugin.name}-{library.name}" if is_taken else plugin.name)
+    toolchain = _toolchain(_entry_to_extend(plugin, name, library.name), keys)
+    origin = registry.Origin(library.name, library.maker, f"{library.sources_of:%B %Y}")
+    with downloaded(library, plugin.name, progress) as folder:
+        # Its revision is pinned, and known to link, so nothing is compiled until it is needed.
+        found = discover(plugin.layout, [folder], toolchain, ())
+        more = {**keys, "prebuilt": msgspec.to_builtins(origin)}
+        registry.add(plugin.layout, name, found, library.version, more)
+    return name
+
+
+def delete_unused_download(removed: Entry) -> None:
+    """Delete what microbench downloaded for an entry, unless one that remains uses it too."""
+    in_use = {each for entry in settings.entries("runtimes").values() for each in _downloads(entry)}
+    for folder in _downloads(removed) - in_use:
+        shutil.rmtree(folder, ignore_errors=True)
+        logger.info("Deleted %s", folder)
+
+
+def _downloads(entry: Entry) -> set[Path]:
+    """Return the folders of downloads that the entry's builds lie in."""
+    home, builds = downloads_folder(), entry.table.get("builds")
+    roots = (each.get("root") for each in builds or () if isinstance(each, dict))
+    paths = (entry.path(root).resolve() for root in roots if isinstance(root, str))
+    return {each for path in paths for each in (path, *path.parents) if each.parent == home}
+
+
+def _prebuilt_name(entry: Entry) -> str | None:
+    origin = entry.table.get("prebuilt")
+    return origin.get("name") if isinstance(origin, dict) else None
+
+
+def _entry_to_extend(plugin: LibraryPlugin, name: str, prebuilt: str | None) -> Entry | None:
+    """Return the entry that has this name already, if the new builds may join it."""
+    if name in installed().ready or not re.fullmatch(r"\w[\w.+@-]*", name):
+        raise MicrobenchError(
+            f"'{name}' cannot name a runtime", "use letters, digits and . + @ - in a new name"
+        )
+    existing = settings.entries("runtimes").get(name)
+    if existing and not plugin.claims(existing):
+        raise MicrobenchError(f"'{name}' already names another runtime", "choose another --name")
+    if existing and (maker := _prebuilt_name(existing)) != prebuilt:
+        held = f"the ready-built library of {maker}" if maker else "your own build"
+        raise MicrobenchError(
+            f"'{name}' holds {held}",
+            f"choose another --name, or run `microbench runtime remove {name}` first",
+        )
+    return existing
+
+
+def _toolchain(existing: Entry | None, keys: Mapping[str, str]) -> Toolchain:
+    table = {**(existing.table if existing else {}), **keys}
+    folder = table.get("toolchain")
+    if folder is not None:
+        folder = existing.path(folder) if existing else Path(folder)
+    return find_toolchain(folder, table.get("libc", "newlib-nano"))
