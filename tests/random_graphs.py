@@ -144,7 +144,8 @@ class Network:
         return self.conv(value, self.pick(4, 7, 8))
 
     def padded(self, value):
-        margins = [self.pick((0, 1), (1, 1), (1, 1), (1, 0), (2, 1)) for _ in range(2)]
+        rows = self.pick((0, 1), (1, 1), (1, 1), (1, 1), (1, 0), (2, 1))
+        margins = [rows, self.pick(rows, rows, (1, 1), (0, 1))]
         window = {"taps": (3, 3), "stride": self.pick((1, 1), (2, 2)), "padding": VALID}
         value = self.pad(value, *margins)
         if self.pick(False, True):

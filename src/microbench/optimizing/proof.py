@@ -100,10 +100,9 @@ def _on_device(trials: Trials, first: Candidate, last: Candidate) -> Equality:
     if not count:
         raise CannotRunError("the device refused the inputs that were made for the check")
     _hold_equal(first.model, "the outputs", made[:count], results[0], results[1])
-    # The pipeline has just put all of the user's samples through both files.
-    _hold_equal(
-        first.model, "the outputs", own, *(trials.outcome(c).outputs for c in (first, last))
-    )
+    if own:  # the pipeline has just put all of them through both files
+        before, after = (trials.outcome(each).outputs for each in (first, last))
+        _hold_equal(first.model, "the outputs", own, before, after)
     if hiding:
         _hold_equal(cut[0], f"the scores before {hiding[0]}", made[:count], *results[2:4])
     if own_runs:
