@@ -117,4 +117,6 @@ def first_error(stderr: str) -> str:
 def _hint(stderr: str) -> str:
     if re.search(r"nano\.specs|(stdint\.h|malloc\.h|new|cstdlib): No such file", stderr):
         return hosts.newlib_hint()
-    return "check the adapter, and that the runtime's headers are complete"
+    if "No such file" in stderr:
+        return "check that the runtime's headers are complete"
+    return "check the adapter, and that this GCC can compile the runtime's headers"

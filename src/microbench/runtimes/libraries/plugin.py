@@ -41,7 +41,7 @@ class LibraryPlugin(Plugin):
     prebuilt: tuple[Prebuilt, ...] = ()
     """The makers' ready-built libraries that `runtime add` can download."""
     takes_own_operators = False
-    log_symbols = r"printf$|^_ZSt4c(err|out)$"
+    log_symbols = r"^v?f?i?printf$|^_ZSt4c(err|out)$"
     """Matches what the library calls to print an error message."""
 
     @abstractmethod
@@ -160,10 +160,11 @@ class LibraryPlugin(Plugin):
         try:
             build_image(target, self.recipe(build, model), model, traced=False)
         except BuildError as error:
-            raise MicrobenchError(
-                f"{build.folder} was not registered. {error.message}",
-                "name the folders that hold its headers and its other archives too",
-            ) from None
+            hint = "name the folders that hold its headers and its other archives too"
+            if not re.search("No such file|undefined reference", error.log):  # GCC's own words
+                hint = "if another GCC built the library, give its folder in --toolchain"
+            problem = f"{build.folder} was not registered. {error.message}"
+            raise MicrobenchError(problem, hint) from None
 
     def builds(self, entry: Entry, boards: list[Board]) -> tuple[BuildListing, ...]:
         return tuple(

@@ -71,9 +71,15 @@ def upstream_call(operator: Operator) -> str | None:
     return f"{method}()"
 
 
+def has_static_memory(build: LibraryBuild) -> bool:
+    return "TfLiteIntArrayCreate" not in build.library.defined
+
+
 def every_call(build: LibraryBuild) -> list[ResolverCall]:
     """Every call that the library offers, from its own header and symbols."""
     text = re.sub(r"//.*", "", (build.root / HEADER).read_text(errors="replace"))
+    if has_static_memory(build):  # Edge Impulse's copy then leaves some operators out
+        text = re.sub(r"(?s)#ifndef TF_LITE_STATIC_MEMORY.*?#e(ndif|lse)", "", text)
     pieces = re.split(r"TfLiteStatus\s+(Add\w+)\s*\(", text)
     methods: dict[OperatorKey, Method] = {}
     for name, body in zip(pieces[1::2], pieces[2::2], strict=True):

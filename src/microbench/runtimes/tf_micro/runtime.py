@@ -52,7 +52,7 @@ class TfMicro(LibraryPlugin):
         """A mismatch in these links without complaint, and then computes nonsense."""
         library = build.library
         shown = {
-            "TF_LITE_STATIC_MEMORY": "TfLiteIntArrayCreate" not in library.defined,
+            "TF_LITE_STATIC_MEMORY": resolver.has_static_memory(build),
             "TF_LITE_STRIP_ERROR_STRINGS": not library.mentions("MicroPrintf"),
             "USE_TFLM_COMPRESSION": library.mentions("IsTensorCompressed"),
         }
