@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from datasets import classes_of, load, model_with, refusal, save
 
+from microbench.check.scoring import scorer_for
 from microbench.model.builder import ModelBuilder
 from microbench.model.load import load_model
 
@@ -257,3 +258,11 @@ def test_the_label_files_of_mlperf_tiny_and_edge_impulse():
 
 def test_far_too_many_labels_are_not_all_read():
     assert "over 10,004 labels" in refusal(input=INPUTS, labels=np.zeros(50_000_000, np.uint8))
+
+
+def test_the_elements_that_the_reference_leaves_undefined_add_no_error():
+    dataset = load(input=INPUTS[:1], labels=[[0.5, 2, 0]])
+    scorer = scorer_for(dataset.labels, dataset.inputs)
+    reference = np.ma.array(np.float32([[0.5, 1, 0]]), mask=[[False, False, True]])
+    scorer.add(0, (np.float32([[1, 2, 7e31]]),), (reference,))
+    assert (scorer.accuracy().mean_error, scorer.accuracy().reference_worst_error) == (0.25, 1)

@@ -325,3 +325,15 @@ def test_a_recording_is_cut_into_windows_for_a_flat_tensor():
 def test_a_table_far_wider_than_the_model_is_refused_before_it_is_parsed(delimiter, role):
     wide = table(delimiter.join(["0"] * 20_000) + "\n")
     assert "over the limit of 10,004 columns" in refusal(**{"input": np.zeros(4), role: wide})
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("id", [5] * 4 + [2] * 4), ("index", np.arange(8) / 8), ("time", [0, 1, 2, 3] * 2)],
+)
+def test_a_recording_s_own_number_or_clock_is_not_cut_into_its_windows(name, values):
+    dataset = load(
+        model_with((1, 12)),
+        input=with_columns(**{name: values}, x=A[:4] * 2, y=C[:4] * 2, z=B[:4] * 2),
+    )
+    assert rows_of(dataset) == [np.transpose([A[:4], C[:4], B[:4]]).ravel().tolist()] * 2

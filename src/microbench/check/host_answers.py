@@ -34,8 +34,7 @@ def host_answers(
 ) -> list[int | None]:
     """An answer for each of the samples. Raises HostRunError if the reference crashes or hangs."""
     arguments = (model, [inputs[sample] for sample in samples], labels.output)
-    with host_worker.lease() as worker:
-        outputs = worker.call(_outputs, *arguments, timeout=host_timeout(model, len(samples)))
+    outputs = host_worker.call(_outputs, *arguments, timeout=host_timeout(model, len(samples)))
     return [None if output is None else labels.answer(output) for output in outputs]
 
 

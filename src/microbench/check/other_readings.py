@@ -8,7 +8,6 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from microbench.check.chance import Score, better_order, may_be_far_from_best
 from microbench.check.host_answers import host_answers, samples_to_try
 from microbench.dataset.labels import Labels
 from microbench.dataset.load import DataOptions, Dataset, inputs_read_otherwise
-from microbench.dataset.scaling import USUAL_FOR_PIXELS
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Model
@@ -61,11 +59,7 @@ def doubt_about_accuracy(
 
 def _other(model: Model, options: DataOptions, data: Dataset) -> Iterator[tuple[str, Samples]]:
     """The inputs as each usual range makes them, with the flags that say so."""
-    changes: list[dict[str, Any]] = [{"input_range": span} for span in data.usual_ranges]
-    if data.is_for_one_type and [each.dtype for each in model.inputs] == ["int8"]:
-        # Raw images, such as MLPerf Tiny's, are often unsigned pixels.
-        changes += [{"input_type": "uint8", "input_range": span} for span in USUAL_FOR_PIXELS]
-    for change in changes:
+    for change in data.other_readings:
         flags = "--input-range {:g},{:g}".format(*change["input_range"])
         flags = f"--input-type uint8 {flags}" if "input_type" in change else flags
         with contextlib.suppress(MicrobenchError):

@@ -64,9 +64,12 @@ class ErrorScorer:
     def add(self, sample: int, outputs: Tensors, reference: Tensors | None) -> None:
         labels = self._labels
         label = labels.values[sample][0]
+        # The reference masks the elements that are undefined, as a detector's spare boxes are.
+        is_defined = ~np.ma.getmaskarray(reference[labels.output] if reference else label).ravel()
         for errors, answer in ((self._own, outputs), (self._reference, reference)):
             if answer is not None:
-                errors.add(np.abs(real_values(answer[labels.output], labels.tensor) - label))
+                values = real_values(np.ma.getdata(answer[labels.output]), labels.tensor)
+                errors.add(np.abs(values[is_defined] - label[is_defined]))
 
     def accuracy(self) -> Accuracy:
         own, reference = self._own, self._reference
@@ -89,6 +92,8 @@ class _Errors:
 
     def add(self, errors: Array) -> None:
         self.samples += 1
+        if not errors.size:
+            return
         self._sum_of_means += float(errors.mean())
         self._worst = max(self._worst, float(errors.max()))
 

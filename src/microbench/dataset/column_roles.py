@@ -20,7 +20,7 @@ class Counting(enum.IntEnum):
 
     SHUFFLED = 0
     LEVEL = 1
-    """It never falls, as the number of a recording does not."""
+    """It never falls or it seldom changes, as the number of a recording does."""
     RISING = 2
     ROW_NUMBER = 3
 
@@ -37,8 +37,10 @@ def counters(table: Table) -> dict[int, Counting]:
     for column in table.columns("number"):
         if ids.get(column) == "" or (column in ids and table.counts_by_one(column)):
             found[column] = Counting.ROW_NUMBER
-        elif is_time_name(table.names[column]) or (column in ids and table.is_whole(column)):
+        elif column in ids or is_time_name(table.names[column]):
             found[column] = _counting(table.first_numbers(column))
+            if column in ids and found[column] < Counting.RISING and not table.is_whole(column):
+                del found[column]
     return found
 
 
@@ -48,7 +50,7 @@ def _counting(numbers: list[float]) -> Counting:
     # A time may go back to its start with each take, and now and then to another value.
     if 2 * rises > len(steps) and rises > 4 * falls:
         return Counting.RISING
-    return Counting.SHUFFLED if falls else Counting.LEVEL
+    return Counting.SHUFFLED if falls and 2 * (rises + falls) >= len(steps) else Counting.LEVEL
 
 
 def words(table: Table) -> list[int]:
@@ -75,8 +77,9 @@ def rows_without_totals(table: Table, used: Sequence[int]) -> Iterator[TextRow]:
     has_digits = all(_DIGIT.search(row.cell(0)) for row in table.preview[:-1])
     may_have_totals = table.kinds[0] == "number" or (has_digits and 0 not in words(table))
     for row in table.rows():
-        cells = ((column, row.cell(column)) for column in numbered)
-        captions = [at for at, cell in cells if not _DIGIT.search(cell) and (cell or at in ids)]
+        captions = numbered and [
+            at for at in numbered if not _DIGIT.search(cell := row.cell(at)) and (cell or at in ids)
+        ]
         if may_have_totals and _TOTAL.fullmatch(row.cells[0]):
             table.leave_out("total", row)
         elif captions and "number" in row.kinds:

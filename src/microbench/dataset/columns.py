@@ -43,14 +43,15 @@ def choose_reading(table: Table, request: Request) -> Reading:
         for values, guesses in value_choices
     ]
     readings.sort(key=lambda each: each.guesses)
-    # A row is a sample, or a time step of one. Any other whole part of a sample fits too easily
-    # to excuse a guess.
-    part = len(readings[0].values)
-    is_part = len(request.tensors) == 1 and part and request.elements % part == 0
-    for width in (request.elements, request.time_step, part if is_part else None):
+    # A row is a sample, or a time step of one. Any other whole part of a sample fits so easily
+    # that it excuses only the guess that a column is a counter.
+    plainest, size = readings[0], request.elements if len(request.tensors) == 1 else 1
+    widths = (len(each.values) for each in readings if each.label == plainest.label)
+    parts = (width for width in widths if 0 < width <= len(plainest.values) and size % width == 0)
+    for width in (request.elements, request.time_step, *parts):
         if width and (fitting := [each for each in readings if len(each.values) == width]):
             return _the_one(table, fitting)
-    raise _no_fit(table, request, readings[0])
+    raise _no_fit(table, request, plainest)
 
 
 def _value_choices(table: Table, request: Request) -> Iterator[tuple[list[int], int]]:
@@ -139,4 +140,5 @@ def _no_fit(table: Table, request: Request, plainest: Reading) -> MicrobenchErro
         hint += ", by naming them in --columns or removing the columns that the model does not take"
         hint += ", and name any labels in --label-column" if plainest.label is None else ""
     found = f"row {table.preview[0].number} has {counted(len(plainest.values), 'number')}"
-    return MicrobenchError(f"{table.path}, {found} for the model, but {request.wanted}", hint)
+    text = "".join(f" and text in {table.title(column)}" for column in words(table)[:1])
+    return MicrobenchError(f"{table.path}, {found} for the model{text}, but {request.wanted}", hint)

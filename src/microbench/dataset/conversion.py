@@ -45,8 +45,9 @@ class Conversion:
             raise MicrobenchError(f"{locate(0)} is complex", f"give real numbers for {tensor}")
         is_own_type = meaning == "typed" and rows.dtype == tensor.dtype
         is_stored = self._is_stored or (is_own_type and self._request.stated_type is None)
-        finite = rows.real[np.isfinite(rows)].astype(float)
-        self._low, self._high = finite.min(initial=self._low), finite.max(initial=self._high)
+        if (finite := rows.real[np.isfinite(rows)]).size:
+            self._low = min(self._low, float(finite.min()))
+            self._high = max(self._high, float(finite.max()))
         if is_quantized(tensor) and (is_scaled or not is_stored):
             self._is_text |= meaning == "text"
             self._could_be_stored &= not is_scaled and (

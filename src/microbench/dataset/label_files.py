@@ -34,7 +34,7 @@ def read_labels(source: LabelSource, inputs: Read, request: Request, log: ReadLo
     if isinstance(source, str | os.PathLike):
         path, array = locate_file(source)
         name, chosen = name_of(path), array or request.label_column
-        if path.suffix == ".labels" and (entries := _edge_impulse_entries(path)):
+        if path.suffix.lower() == ".labels" and (entries := _edge_impulse_entries(path)):
             placed = by_file(entries, path, inputs, log)
         elif format_of(path, "labels") == "table":
             placed, found.column_names = table_labels(path, chosen, inputs, request, log)
@@ -70,14 +70,13 @@ def read_classes(source: ClassSource) -> tuple[str, ...]:
 
 
 def _edge_impulse_entries(path: Path) -> list[Entry]:
-    """The files that an info.labels lists, or none if it is not JSON."""
+    """The files that an info.labels lists, or none if it is not a JSON object."""
+    text = decode(read_bytes(path, "labels", _MOST_BYTES_READ_WHOLE), "replace")
     try:
-        files = json.loads(read_bytes(path, "labels", _MOST_BYTES_READ_WHOLE))["files"]
+        files = json.loads(text)["files"] if text.lstrip().startswith("{") else []
         pairs = [(str(each["path"]), str(each["label"].get("label", ""))) for each in files]
-    except (ValueError, RecursionError):
-        return []
-    except (LookupError, TypeError, AttributeError):
-        problem = f"{path} does not give each file a path and a label"
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        problem = f"{path} is not JSON that gives each file a path and a label"
         raise MicrobenchError(problem, "give the info.labels of an export") from None
     return [Entry(file, label, f"the entry for {file}") for file, label in pairs]
 

@@ -56,7 +56,8 @@ def table_labels(
 def _label_columns(table: Table, key: int | None, size: int) -> list[int]:
     """One column of classes, or a column for each element of the output."""
     numbers = [column for column in table.columns("number") if column != key]
-    if key is not None and len(numbers) > 1 and set(table.first_numbers(numbers[0])) == {size}:
+    firsts = table.first_numbers(numbers[0]) if key is not None and len(numbers) > 1 else []
+    if firsts.count(max(size, 2)) > 0.8 * len(firsts):
         del numbers[0]  # MLPerf Tiny gives the number of classes before each label
     counters, named = roles.counters(table), roles.named_labels(table)
     others = [column for column in numbers if column not in counters]

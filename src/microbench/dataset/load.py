@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from microbench.dataset.labels import Labels, interpret
 from microbench.dataset.pipes import copy_of_pipe
 from microbench.dataset.reading import ReadLog, Request, Resize, SampleSource, Span
 from microbench.dataset.samples import Read, locate_file, read_samples
+from microbench.dataset.scaling import USUAL_FOR_PIXELS
 from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError
 from microbench.model.ends import calibrated_input
@@ -58,12 +60,12 @@ class Dataset:
     doubts: tuple[str, ...] = ()
     is_for_one_type: bool = False
     """It is raw or already quantized, so a model with other tensors would misread it."""
-    usual_ranges: tuple[Span, ...] = ()
-    """The usual values of --input-range for such inputs, if they may be pixels or sound."""
+    other_readings: tuple[Mapping[str, Any], ...] = ()
+    """Usual changes to the options for such inputs, if they may be pixels or sound."""
 
 
-def load_dataset(options: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:
-    options = options.rereadable
+def load_dataset(given: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:
+    options = given.rereadable
     about_labels = (options.labels, options.label_column, options.label_output, options.classes)
     asks_for_labels = needs_labels or any(each is not None for each in about_labels)
     about_inputs = (asks_for_labels, options.input_type, options.input_range, options.columns)
@@ -100,8 +102,15 @@ def load_dataset(options: DataOptions, model: Model, needs_labels: bool = False)
         (*sentences, log.sentence(f"Labels{origin}")) if labels else tuple(sentences),
         tuple(doubt for each in logs for doubt in each.doubts.values()),
         any(each.is_for_one_type for each in logs),
-        inputs.log.usual_ranges if inputs else (),
+        _other_readings(inputs.log, model) if inputs and options.input is given.input else (),
     )
+
+
+def _other_readings(log: ReadLog, model: Model) -> tuple[Mapping[str, Any], ...]:
+    # Raw images, such as MLPerf Tiny's, are often unsigned pixels for a signed tensor.
+    is_signed = log.is_for_one_type and model.inputs[0].dtype == "int8"
+    unsigned = ({"input_type": "uint8", "input_range": s} for s in USUAL_FOR_PIXELS if is_signed)
+    return (*({"input_range": span} for span in log.usual_ranges), *unsigned)
 
 
 def inputs_read_otherwise(options: DataOptions, model: Model, **changes: Any) -> Samples:

@@ -6,19 +6,18 @@ import weakref
 from pathlib import Path
 
 from microbench.dataset.store import BLOCK_BYTES
-from microbench.errors import MicrobenchError, os_errors_as
+from microbench.errors import MicrobenchError
 from microbench.support.files import open_binary
 
-_MOST_BLOCKS = 1024
+_MOST_BYTES = 1 << 30
 
 
 def copy_of_pipe(pipe: Path, owner: object) -> Path:
     """A temporary file of the same name, which lasts as long as its owner."""
-    with os_errors_as(f"Cannot keep {pipe} in {tempfile.gettempdir()}", "free some space there"):
-        copy = Path(tempfile.mkdtemp(prefix="microbench-pipe-"), pipe.name)
-        weakref.finalize(owner, shutil.rmtree, copy.parent, ignore_errors=True)
-        with open_binary(pipe, "data") as source, copy.open("wb") as file:
-            while file.write(source.read(BLOCK_BYTES)):
-                if file.tell() > _MOST_BLOCKS * BLOCK_BYTES:
-                    raise MicrobenchError(f"{pipe} gives over the limit of 1 GiB", "give a file")
+    copy = Path(tempfile.mkdtemp(prefix="microbench-pipe-"), pipe.name)
+    weakref.finalize(owner, shutil.rmtree, copy.parent, ignore_errors=True)
+    with open_binary(pipe, "data") as source, copy.open("wb") as file:
+        while file.write(source.read(BLOCK_BYTES)):
+            if file.tell() > _MOST_BYTES:
+                raise MicrobenchError(f"{pipe} gives more than the limit of 1 GiB", "give a file")
     return copy

@@ -22,7 +22,7 @@ _LEAST_PREVIEW_LINES = 8  # of very long ones, so that most are still data
 _CELLS_SAMPLED = 100  # of each row
 _SPARE_COLUMNS = 10_000  # beyond those that the model could take
 _CHARACTERS_FOR_A_CELL = 100
-_ARDUINO_TIME = re.compile(r"\d\d:\d\d:\d\d[.:]\d{3} -> ?")  # its monitor puts one before a line
+_ARDUINO_TIME = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -> ?")  # its monitor's timestamp
 _WITH_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 
 
@@ -41,7 +41,7 @@ class TextRow(NamedTuple):
 
     @property
     def has_hash(self) -> bool:
-        return self.cell(0).startswith("#") and not is_missing(self.cells[0])
+        return self.cells[0].startswith("#") and not is_missing(self.cells[0])
 
 
 def lines_of(path: Path, needed_columns: int) -> Iterator[str]:
@@ -55,8 +55,7 @@ def lines_of(path: Path, needed_columns: int) -> Iterator[str]:
                 raise MicrobenchError(
                     f"{path}, row {number} is over {limit}", "give each sample a row"
                 )
-            time = _ARDUINO_TIME.match(line)
-            yield line[time.end() :] if time else line
+            yield _ARDUINO_TIME.sub("", line) if " ->" in line else line
 
 
 def _count_cells(line: str) -> int:

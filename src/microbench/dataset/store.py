@@ -9,7 +9,6 @@ from typing import Any, overload
 
 import numpy as np
 
-from microbench.errors import os_errors_as
 from microbench.model.graph import Array, Tensor, Tensors
 
 BLOCK_BYTES = 1 << 20
@@ -67,8 +66,7 @@ class Samples(Sequence[Tensors]):
             return np.frombuffer(self._file.read(count * self._record.itemsize), self._record)
 
     def _write(self, data: bytes) -> None:
-        hint = "free some space, or name another folder in TMPDIR"
-        with self._lock, os_errors_as("Cannot keep the samples in a temporary file", hint):
+        with self._lock:
             self._file.seek(0, os.SEEK_END)
             self._file.write(data)
             self._file.flush()

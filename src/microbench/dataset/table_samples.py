@@ -45,8 +45,8 @@ def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
 def _label(table: Table, rows: list[TextRow], column: int) -> Label:
     for row in rows[1:]:
         if row.cell(column) != rows[0].cell(column):
-            problem = f"row {row.number} has another label than row {rows[0].number} of its sample"
-            raise MicrobenchError(f"{table.path}, {problem}", f"give each {len(rows):,} rows")
+            problem = f"{table.path}, row {row.number} has another label than row {rows[0].number}"
+            raise MicrobenchError(problem, f"give each sample {len(rows):,} rows with one label")
     return table.label(rows[0], [column])
 
 
