@@ -337,3 +337,9 @@ def test_a_recording_s_own_number_or_clock_is_not_cut_into_its_windows(name, val
         input=with_columns(**{name: values}, x=A[:4] * 2, y=C[:4] * 2, z=B[:4] * 2),
     )
     assert rows_of(dataset) == [np.transpose([A[:4], C[:4], B[:4]]).ravel().tolist()] * 2
+
+
+def test_a_clock_with_no_known_name_is_a_doubt_in_a_recording():
+    name = with_columns(Zeit=range(0, 120, 20), x=[3, 1, 4, 1, 5, 0], y=[2, 7, 1, 8, 2, 8])
+    assert "(Zeit) counts upwards" in load(model_with((1, 6)), input=name).doubts[0]
+    assert not load(model_with((1, 6)), input=name, columns=("x", "y")).doubts

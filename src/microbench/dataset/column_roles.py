@@ -38,13 +38,13 @@ def counters(table: Table) -> dict[int, Counting]:
         if ids.get(column) == "" or (column in ids and table.counts_by_one(column)):
             found[column] = Counting.ROW_NUMBER
         elif column in ids or is_time_name(table.names[column]):
-            found[column] = _counting(table.first_numbers(column))
+            found[column] = counting_of(table.first_numbers(column))
             if column in ids and found[column] < Counting.RISING and not table.is_whole(column):
                 del found[column]
     return found
 
 
-def _counting(numbers: list[float]) -> Counting:
+def counting_of(numbers: list[float]) -> Counting:
     steps = [(a, b) for a, b in pairwise(numbers) if b >= a or b != numbers[0]]
     rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
     # A time may go back to its start with each take, and now and then to another value.

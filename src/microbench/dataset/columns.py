@@ -140,5 +140,6 @@ def _no_fit(table: Table, request: Request, plainest: Reading) -> MicrobenchErro
         hint += ", by naming them in --columns or removing the columns that the model does not take"
         hint += ", and name any labels in --label-column" if plainest.label is None else ""
     found = f"row {table.preview[0].number} has {counted(len(plainest.values), 'number')}"
-    text = "".join(f" and text in {table.title(column)}" for column in words(table)[:1])
+    texts = [column for column in words(table) if column not in named_labels(table)]
+    text = f" and text in {table.title(texts[0])}" if texts else ""
     return MicrobenchError(f"{table.path}, {found} for the model{text}, but {request.wanted}", hint)
