@@ -5,13 +5,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
-from model_builder import ModelBuilder, read_model
+from model_builder import ModelBuilder, random_model, read_model
 from mutants import Laboratory, Mutant, image_classifier
 from toy import MODEL, by_name, codes, register, warned
 
 import microbench
-from microbench.check.samples import KINDS, further_sample
+from microbench.check.reference import Evaluator, Reference
+from microbench.check.samples import KINDS, further_sample, seeded_samples
 from microbench.model.circle import pack, unpack
+from microbench.model.load import load_model
 
 ROUNDS_TWICE = Mutant("twice", "int8", "", "arithmetic.h", "filters->rounds_once ?", "0 ?")
 INCLUDES = '#include <math.h>\n#include <string.h>\n#include "microbench_adapter.h"\n'
@@ -229,3 +231,17 @@ def test_another_c_library_is_noticed(compare, config):
     )
     (case,) = microbench.diff(*(microbench.Result(runs=(run,)) for run in (nano, renamed))).cases
     assert "another C library" in case.reason
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_pieces_in_a_bundle_compute_what_they_do_alone(monkeypatch, dtype):
+    model = load_model(random_model(["CONV_2D", "ADD", "MEAN"], dtype, cases=5))
+    inputs = seeded_samples(model, 0)[0]
+    alone = Evaluator(Reference(model)).walk(inputs).computed
+    monkeypatch.setattr("microbench.check.bundles._PIECES_IN_A_BUNDLE", 2)
+    monkeypatch.setattr("microbench.check.reference._litert_kernel", None)
+    bundled = Evaluator(Reference(model)).walk(inputs).computed
+    assert len(alone) == 15
+    assert {t: v.tobytes() for t, v in bundled.items()} == {
+        t: v.tobytes() for t, v in alone.items()
+    }

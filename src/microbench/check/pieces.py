@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,9 +99,7 @@ class PieceWriter:
 
     def write(self, piece: Piece, of_magnitudes: bool = False) -> bytes:
         """With `of_magnitudes`, its constants lose their signs and it has no activation."""
-        tables = schema.ModelT()
-        tables.version = TFLITE_VERSION
-        tables.buffers, tables.operatorCodes = [schema.BufferT()], []
+        tables = _empty_tables()
         number = piece.operators[0].subgraph
         graph = self._graph(
             tables, number, piece.operators, piece.inputs, piece.outputs, of_magnitudes
@@ -112,6 +111,19 @@ class PieceWriter:
                 for number, called in enumerate(self._model.subgraphs)
                 if number
             ]
+        return pack(tables, b"TFL3")
+
+    def write_bundle(self, pieces: Sequence[Piece], of_magnitudes: bool) -> bytes:
+        """Write the pieces as the signatures of one file. Those and their tensors go by number."""
+        tables = _empty_tables()
+        tables.subgraphs = [
+            self._graph(tables, 0, each.operators, each.inputs, each.outputs, of_magnitudes)
+            for each in pieces
+        ]
+        tables.signatureDefs = [
+            schema.SignatureDefT(_numbered(graph.inputs), _numbered(graph.outputs), str(at), at)
+            for at, graph in enumerate(tables.subgraphs)
+        ]
         return pack(tables, b"TFL3")
 
     def _graph(
@@ -149,6 +161,17 @@ class PieceWriter:
             _copied(tables, source.tensors[index], known[index], of_magnitudes) for index in places
         ]
         return graph
+
+
+def _empty_tables() -> Any:
+    tables = schema.ModelT()
+    tables.version = TFLITE_VERSION
+    tables.buffers, tables.operatorCodes = [schema.BufferT()], []
+    return tables
+
+
+def _numbered(tensors: Sequence[int]) -> list[Any]:
+    return [schema.TensorMapT(str(at), tensor) for at, tensor in enumerate(tensors)]
 
 
 def _copied(tables: Any, table: Any, tensor: Tensor, of_magnitudes: bool) -> Any:

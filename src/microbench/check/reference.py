@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from microbench.check.bundles import Bundles, reference_interpreter
 from microbench.check.pieces import RESOURCE_OPERATORS, Piece, PieceWriter, cut
 from microbench.check.unwritten import UNWRITTEN_BY, with_filler
 from microbench.model import host_tf_micro
@@ -43,6 +44,7 @@ class Reference:
         self.pieces = cut(model)
         self.refusal = refusal
         self.writer = PieceWriter(model)
+        self._bundles = Bundles(self.writer, self.pieces)
         self._files: dict[Piece, bytes] = {}
         self._kernels: dict[tuple[Piece, bool], Kernel] = {}
         self._from_wheel: dict[str, None] = {}
@@ -71,6 +73,11 @@ class Reference:
     def _load(self, piece: Piece, of_magnitudes: bool, first: Sequence[Array]) -> Kernel:
         if self.refusal is not None:
             return _refusing(self.refusal)
+        # A piece that fails in a bundle gets an interpreter of its own, which says why.
+        with contextlib.suppress(*DAMAGE, RuntimeError):
+            if bundled := self._bundles.kernel(piece, of_magnitudes):
+                bundled(first)
+                return _with_reasons(bundled)
         try:
             data = self._files.get(piece) or self.writer.write(piece, of_magnitudes)
             if piece.is_stateful:
@@ -93,14 +100,20 @@ def _refusing(reason: str) -> Kernel:
     return refuse
 
 
-def _litert_kernel(data: bytes, first: Sequence[Array]) -> Kernel:
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+def _with_reasons(kernel: Kernel) -> Kernel:
+    """Return the kernel, with an interpreter's errors turned into NoReferenceError."""
 
-    interpreter = Interpreter(
-        model_content=data,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-        experimental_preserve_all_tensors=True,
-    )
+    def run(inputs: Sequence[Array]) -> Tensors:
+        try:
+            return kernel(inputs)
+        except (ValueError, RuntimeError) as error:
+            raise NoReferenceError(str(error)) from None
+
+    return run
+
+
+def _litert_kernel(data: bytes, first: Sequence[Array]) -> Kernel:
+    interpreter = reference_interpreter(data)
     indices = [each["index"] for each in interpreter.get_input_details()]
     outputs = [each["index"] for each in interpreter.get_output_details()]
     allocated: list[tuple[int, ...]] = []
@@ -115,17 +128,14 @@ def _litert_kernel(data: bytes, first: Sequence[Array]) -> Kernel:
     allocate(first)
 
     def run(inputs: Sequence[Array]) -> Tensors:
-        try:
-            if allocated != [array.shape for array in inputs]:
-                allocate(inputs)
-            for index, array in zip(indices, inputs, strict=True):
-                interpreter.set_tensor(index, array)
-            interpreter.invoke()
-            return tuple(np.asarray(interpreter.get_tensor(index)) for index in outputs)
-        except (ValueError, RuntimeError) as error:
-            raise NoReferenceError(str(error)) from None
+        if allocated != [array.shape for array in inputs]:
+            allocate(inputs)
+        for index, array in zip(indices, inputs, strict=True):
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return tuple(np.asarray(interpreter.get_tensor(index)) for index in outputs)
 
-    return run
+    return _with_reasons(run)
 
 
 def _wheel_kernel(model: Model, piece: Piece, data: bytes) -> Kernel | None:
@@ -140,15 +150,12 @@ def _wheel_kernel(model: Model, piece: Piece, data: bytes) -> Kernel | None:
         return None
 
     def run(inputs: Sequence[Array]) -> Tensors:
-        try:
-            for position, array in enumerate(inputs):
-                interpreter.set_input(array, position)
-            interpreter.invoke()
-            return tuple(np.array(interpreter.get_output(i)) for i in range(len(piece.outputs)))
-        except (ValueError, RuntimeError) as error:
-            raise NoReferenceError(str(error)) from None
+        for position, array in enumerate(inputs):
+            interpreter.set_input(array, position)
+        interpreter.invoke()
+        return tuple(np.array(interpreter.get_output(i)) for i in range(len(piece.outputs)))
 
-    return run
+    return _with_reasons(run)
 
 
 class Evaluator:

@@ -1,0 +1,63 @@
+"""Interpreters that each serve many pieces of a long model.
+
+A LiteRT interpreter takes about 75 KB whatever it runs, so one for each of thousands of pieces
+would hold hundreds of megabytes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from microbench.check.pieces import Piece, PieceWriter
+from microbench.model.graph import Array, Tensors
+
+_PIECES_IN_A_BUNDLE = 64
+
+
+class Bundles:
+    """Each bundle holds pieces of one operator, so a kind that LiteRT lacks spoils no other."""
+
+    def __init__(self, writer: PieceWriter, pieces: Sequence[Piece]) -> None:
+        self._writer = writer
+        by_kind = defaultdict(list)
+        for piece in (each for each in pieces if not each.is_stateful):
+            by_kind[piece.operators[0].op].append(piece)
+        self._bundle_of = {
+            piece: bundle
+            for alike in by_kind.values()
+            if len(alike) > _PIECES_IN_A_BUNDLE
+            for start in range(0, len(alike), _PIECES_IN_A_BUNDLE)
+            for bundle in [tuple(alike[start : start + _PIECES_IN_A_BUNDLE])]
+            for piece in bundle
+        }
+        self._interpreters: dict[tuple[Piece, bool], Any] = {}
+
+    def kernel(
+        self, piece: Piece, of_magnitudes: bool
+    ) -> Callable[[Sequence[Array]], Tensors] | None:
+        """Return the piece's kernel, which raises LiteRT's errors. None if it is in no bundle."""
+        if (bundle := self._bundle_of.get(piece)) is None:
+            return None
+        key = (bundle[0], of_magnitudes)
+        if key not in self._interpreters:
+            data = self._writer.write_bundle(bundle, of_magnitudes)
+            self._interpreters[key] = reference_interpreter(data)
+        runner = self._interpreters[key].get_signature_runner(str(bundle.index(piece)))
+
+        def run(inputs: Sequence[Array]) -> Tensors:
+            results = runner(**{str(at): np.asarray(each) for at, each in enumerate(inputs)})
+            return tuple(np.asarray(results[str(at)]) for at in range(len(piece.outputs)))
+
+        return run
+
+
+def reference_interpreter(data: bytes) -> Any:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    return Interpreter(
+        model_content=data,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
