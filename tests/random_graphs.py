@@ -79,6 +79,15 @@ class Network:
         padding = self.pick(SAME, SAME, VALID)
         return {"taps": taps, "stride": stride, "dilation": dilation, "padding": padding}
 
+    def with_negative_filters(self, value, count):
+        """Make the first filters of the layer that gave this tensor all negative."""
+        weights = self.builder.graph.tensors[self.builder.graph.operators[-1].inputs[1]]
+        buffer = self.builder._buffers[weights.buffer]
+        filters = buffer.data.view(np.int8).reshape(weights.shape).copy()
+        filters[:count] = -abs(filters[:count])
+        buffer.data = filters.ravel().view(np.uint8)
+        return value
+
     def conv(self, value, channels, dead=0, **window):
         return self._weighted("CONV_2D", value, channels, dead, **window)
 

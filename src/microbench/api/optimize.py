@@ -11,6 +11,7 @@ from microbench.board.catalogue import Board
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
 from microbench.errors import MicrobenchError, unknown_name
+from microbench.model.flatbuffer import DAMAGE
 from microbench.model.graph import Model
 from microbench.model.load import MAX_FILE_BYTES, find_model, load_model
 from microbench.model.shapes import open_shape, with_open_axes
@@ -24,6 +25,7 @@ from microbench.rewriting.catalogue import ALLOWABLE
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.repairs.outside_weights import with_weights_inside
 from microbench.rewriting.scope import why_untouchable
+from microbench.rewriting.writer import write
 from microbench.running.option_table import (
     ConnectionKeywords,
     checked_values,
@@ -62,9 +64,13 @@ def optimize(
     allowed = _allowed(given.get("allow", ()))
     options = Options.parse(keywords)
     chosen = _one_board(board, chip, keywords)
-    source = None if isinstance(model, bytes | bytearray | memoryview) else find_model(model)
-    _check_output(Path(output), [source, *input_files(keywords)])
-    original = _original(bytes(model) if source is None else source, options)  # type: ignore[arg-type]
+    source = (
+        bytes(model) if isinstance(model, bytes | bytearray | memoryview) else find_model(model)
+    )
+    _check_output(
+        Path(output), [None if isinstance(source, bytes) else source, *input_files(keywords)]
+    )
+    original = _original(source, options)
     options = replace(options, shape=(), signature=None)  # the original has them now
     if options.given_for(original.model).data.is_for_one_type and "int8-io" in allowed:
         raise MicrobenchError(
@@ -124,6 +130,10 @@ def _small_file(path: Path) -> bytes:
 def _check_rewritable(model: Model) -> None:
     if refusal := why_untouchable(model):
         raise refusal
+    try:
+        write(Draft.of(model))
+    except DAMAGE:  # in a table that no runtime reads, such as a signature
+        raise MicrobenchError(f"{model.name} is damaged", "download or export it again") from None
     if unset := with_open_axes(model):
         raise MicrobenchError(
             f"{unset[0].short_name} of {model.name} is {open_shape(unset[0])}, and the new file "

@@ -12,7 +12,6 @@ from microbench.reports.words import change, listed, share
 from microbench.results.durations import duration
 from microbench.results.metrics import COSTS, DURATION, FLASH, RAM, TIME, metric_named
 from microbench.results.schema import Limit, Run
-from microbench.rewriting.catalogue import OVERLAP
 from microbench.support.quantities import duration_text
 from microbench.support.text import counted, printable
 
@@ -147,7 +146,7 @@ def _equality(equality: Equality, found: Optimization, has_changes: bool) -> str
     scores = f", and so are the scores before {listed(equality.before)}," if equality.before else ""
     if equality.where == "LiteRT":
         return (
-            f"In LiteRT, the repaired model's outputs are equal to the bit{scores} on {inputs}. "
+            f"In LiteRT, outputs are equal to the bit{scores} on {inputs}. "
             "On the device, each operator agrees with LiteRT."
         )
     if has_changes:
@@ -155,7 +154,7 @@ def _equality(equality: Equality, found: Optimization, has_changes: bool) -> str
     elif found.before.has_figures:
         opening = "On the device, outputs"
     else:
-        opening = "After the repair, outputs on the device"
+        opening = "From the first form that runs there, outputs on the device"
     return f"{opening} are equal to the bit{scores} on {inputs}."
 
 
@@ -177,11 +176,9 @@ def _movement(movement: Movement, changes: list[str]) -> str:
 
 
 def _cautions(found: Optimization) -> Iterator[str]:
-    if library := found.overlap_tried_on:
-        yield (
-            f"Tensors overlap in this file. That is safe only with {library}. Other kernels may "
-            "give wrong answers with no error, so optimize the original again if you change them."
-        )
+    for warning in found.result.warnings:
+        if warning.model_sha256 in (None, found.after.model.sha256):
+            yield warning.message
     if found.after.runtime.is_yardstick:
         yield (
             f"These are the figures of {found.after.runtime.name}, a yardstick. Register the "
@@ -189,9 +186,6 @@ def _cautions(found: Optimization) -> Iterator[str]:
         )
     for name, why in found.left_out.items():
         yield f"The rewrite '{name}' was left out: {why}"
-    for warning in found.result.warnings:
-        if warning.model_sha256 in (None, found.after.model.sha256):
-            yield warning.message
 
 
 def _next_steps(found: Optimization) -> Iterator[str]:
@@ -204,14 +198,19 @@ def _next_steps(found: Optimization) -> Iterator[str]:
 
 
 def _offers(found: Optimization) -> Iterator[str]:
+    if found.ram_to_save:
+        yield (
+            f"A tighter --max-ram could save about {found.ram_to_save:,} more bytes, at a cost in "
+            "flash or time."
+        )
+    if saved := found.ram_to_save_with_overlap:
+        yield (
+            f"--allow overlap would save up to about {saved:,} bytes of RAM, and tie the file to "
+            "these kernels."
+        )
     changes = []
     for offer in found.offers:
-        if offer.name == OVERLAP:
-            yield (
-                f"--allow overlap would save about {offer.ram_saved:,} bytes of RAM, and tie the "
-                "file to these kernels."
-            )
-        elif "repair" in offer.helps:
+        if "repair" in offer.helps:
             yield f"--allow {offer.name} would {offer.phrase}, which may cure it."
         else:
             changes.append(f"{offer.name} ({', '.join(_BENEFITS[each] for each in offer.helps)})")

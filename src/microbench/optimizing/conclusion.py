@@ -1,32 +1,35 @@
 """Search, prove, fall back if the proof fails, and put together what was found."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import structs
 
 from microbench.model.graph import Model
-from microbench.model.memory_plan import has_plan, planned_overlap
+from microbench.model.memory_plan import KernelLibrary, has_plan, planned_overlap
 from microbench.optimizing.bench import CannotRunError
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.forecast import Forecast
+from microbench.optimizing.goal import Costs
 from microbench.optimizing.movement import Movement, measure_movement
 from microbench.optimizing.optimization import Floor, Optimization, Step
 from microbench.optimizing.proof import Equality, NotProvenError, prove
 from microbench.optimizing.search import Search
 from microbench.optimizing.trials import Trials
-from microbench.results.schema import Result
+from microbench.results.schema import Result, ResultWarning
+from microbench.results.warnings import about_run
 from microbench.rewriting.catalogue import OVERLAP
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.memory.demands import Demands, can_plan
-from microbench.rewriting.memory.dilation import dilation_choices
+from microbench.rewriting.memory.layouts import layouts_of
 from microbench.rewriting.memory.planner import plan_memory
 from microbench.rewriting.outlook import Opportunity, opportunities
-from microbench.running.outcome import Outcome
 from microbench.runtimes.tf_micro.resolver import upstream_call
 from microbench.runtimes.tf_micro.runtime import TfMicro
 from microbench.support.files import name_of, write_atomically
+
+_WORTH_SAYING = 0.02
+"""The least share of the RAM that is offered as a saving."""
 
 
 def optimize_to(
@@ -38,17 +41,19 @@ def optimize_to(
     best, evidence, movement = _proven_best(trials, search)
     if best is None:
         return Optimization(
-            result=_result(trials, [trials.outcome(original)]),
+            result=_result(trials, original),
             output=None,
             file_sizes=(len(original.data), 0),
             left_out=search.left_out,
-            offers=tuple(_offers(trials, search.furthest, allowed)),
+            offers=tuple(_changes(trials, search.furthest, allowed)),
         )
     write_atomically(output, best.data)
     lineage, overlap = best.lineage, planned_overlap(best.model)
+    saved = 0 if search.left_out else _ram_to_save(trials, search, best, OVERLAP in allowed)
+    with_overlap = 0 if OVERLAP in allowed else _ram_to_save(trials, search, best, True)
     calls_before, calls_after = (_resolver_calls(trials, each.model) for each in (original, best))
     return Optimization(
-        result=_result(trials, [trials.outcome(each) for each in dict.fromkeys((original, best))]),
+        result=_result(trials, best),
         output=output,
         file_sizes=(len(original.data), len(best.data)),
         steps=tuple(Step(c.name, c.summary, c.is_exact, trials.run(c)) for c in lineage[1:]),
@@ -57,7 +62,9 @@ def optimize_to(
         has_plan=has_plan(best.model),
         overlap_tried_on=overlap.tried_on if overlap else None,
         left_out=search.left_out,
-        offers=tuple(_offers(trials, best, allowed)),
+        offers=tuple(_changes(trials, search.furthest, allowed)),
+        ram_to_save=saved,
+        ram_to_save_with_overlap=with_overlap if with_overlap > saved else 0,
         floor=_floor(trials, best),
         resolver_added=tuple(sorted(calls_after - calls_before)),
         resolver_dropped=tuple(sorted(calls_before - calls_after)),
@@ -103,13 +110,24 @@ def _first_unproven(
     return last, error
 
 
-def _result(trials: Trials, outcomes: list[Outcome]) -> Result:
+def _result(trials: Trials, written: Candidate) -> Result:
     """The original's failure fails nothing once a better file is written, as in the exit status."""
+    outcomes = [trials.outcome(each) for each in dict.fromkeys((trials.original, written))]
     runs = [outcome.run for outcome in outcomes]
     if len(runs) > 1 and runs[0].failed:
         runs[0] = structs.replace(runs[0], expected=True)
-    warnings = (*trials.bench.warnings, *(each for o in outcomes for each in o.warnings))
+    warnings = [*trials.bench.warnings, *(each for o in outcomes for each in o.warnings)]
+    if written.draft.tried_on:
+        warnings.insert(0, about_run(_tied_to(written.draft.tried_on), runs[-1]))
     return Result(runs=tuple(runs), warnings=tuple(dict.fromkeys(warnings)))
+
+
+def _tied_to(library: KernelLibrary) -> ResultWarning:
+    message = (
+        f"Tensors overlap in the new file. That is safe only with {library}. Other kernels may "
+        "give wrong answers with no error, so optimize the original again if you change them."
+    )
+    return ResultWarning(code="overlap", message=message, facts={"tried_on": str(library)})
 
 
 def _resolver_calls(trials: Trials, model: Model) -> set[str]:
@@ -119,24 +137,30 @@ def _resolver_calls(trials: Trials, model: Model) -> set[str]:
     return {(is_for_tf_micro and upstream_call(each)) or each.op for each in model.operators()}
 
 
-def _offers(
-    trials: Trials, candidate: Candidate, allowed: Collection[str]
-) -> Iterator[Opportunity]:
-    run, kernels = trials.run(candidate), trials.bench.library.kernels
-    draft = candidate.draft.copy()
-    unplanned = candidate.parent if candidate.draft.offsets and candidate.parent else candidate
-    for offer in opportunities(unplanned.model, kernels):
-        if offer.allow is None or offer.allow in allowed:
-            continue
-        if offer.allow != OVERLAP:
-            if ("repair" in offer.helps) != trials.works(candidate):
-                yield offer
-            continue
-        forecast = Forecast(draft, run, kernels)
-        *_, dilated = dilation_choices(draft, kernels)
-        plan = plan_memory(Demands.of(dilated, kernels, may_overlap=True))
-        if forecast.may_follow_plans and plan and plan.size < forecast.activations:
-            yield replace(offer, ram_saved=forecast.activations - plan.size)
+def _changes(trials: Trials, candidate: Candidate, allowed: Collection[str]) -> list[Opportunity]:
+    """Return the rewrites that --allow could add: cures, or for a model that runs, savings."""
+    return [
+        each
+        for each in opportunities(candidate.model, trials.bench.library.kernels)
+        if each.allow not in (None, OVERLAP, *allowed)
+        and ("repair" in each.helps) != trials.works(candidate)
+    ]
+
+
+def _ram_to_save(trials: Trials, search: Search, best: Candidate, may_overlap: bool) -> int:
+    """Return about how much less RAM the smallest layout would take than the written file."""
+    start, library = search.furthest, trials.bench.library
+    if not trials.works(start):
+        return 0
+    forecast = Forecast(start.draft, trials.run(start), library.kernels)
+    layouts = layouts_of(start.draft, library, may_overlap and forecast.may_follow_plans)
+    layout = min(layouts, key=lambda each: forecast.of(each, each.demands.least).ram, default=None)
+    plan = plan_memory(layout.demands) if layout else None
+    if layout is None or plan is None:
+        return 0
+    ram = Costs.of(trials.run(best)).ram
+    saved = round(ram - forecast.of(layout, plan.size).ram)
+    return saved if saved > ram * _WORTH_SAYING else 0
 
 
 def _floor(trials: Trials, candidate: Candidate) -> Floor | None:

@@ -1,5 +1,7 @@
 """What a layout would cost, worked out from a measured run. It only decides what to measure."""
 
+from dataclasses import replace
+
 from microbench.model.memory_plan import Kernels
 from microbench.optimizing.goal import Costs
 from microbench.results.schema import Run
@@ -28,7 +30,7 @@ class Forecast:
     def of(self, layout: Layout, activations: int) -> Costs:
         work, copying, bookkeeping = self._totals(layout.dilated)
         added = len(layout.dilated.operators) - len(self._draft.operators)
-        costs = self._costs
+        costs = replace(self._costs, has_stripes=bool(layout.stripings))
         return costs.scaled(
             time=costs.time * work / self._work + copying - self._copying,
             ram=costs.ram + activations - self.activations + bookkeeping - self._bookkeeping,

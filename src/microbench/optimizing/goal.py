@@ -8,6 +8,8 @@ from microbench.results.schema import Limit, Run
 
 _WEIGHT_OF_THE_OTHERS = 0.005
 """A goal wins, but not by a few bytes or instructions at a great cost in the other two."""
+_LEAST_GAIN_OF_STRIPES = 0.1
+"""They add two kernels and slow the model, so unless a limit needs them, they must save this."""
 
 Rank = tuple[float, ...]
 """Lower is better."""
@@ -19,6 +21,7 @@ class Costs:
     ram: float
     flash: float
     limits: tuple[Limit, ...] = ()
+    has_stripes: bool = False
 
     @classmethod
     def of(cls, run: Run) -> "Costs":
@@ -62,6 +65,8 @@ class Goal:
         overall = sum(math.log(max(figure, 1)) for figure in figures.values())
         if self.metric:
             score = math.log(max(figures[self.metric], 1)) + _WEIGHT_OF_THE_OTHERS * overall
+            if costs.has_stripes and self.metric == RAM.key:
+                score -= math.log(1 - _LEAST_GAIN_OF_STRIPES)
             return costs.shortfall, 0, score
         before = self.no_worse_than or costs
         worsening = sum(max(new / getattr(before, key) - 1, 0) for key, new in figures.items())

@@ -51,7 +51,11 @@ class Optimization:
     left_out: dict[str, str] = field(default_factory=dict)
     """By name, the rewrites that failed on the device or in the proof, and why."""
     offers: tuple[Opportunity, ...] = ()
-    """What --allow could add."""
+    """The changes to outputs that --allow could add."""
+    ram_to_save: int = 0
+    """About how many more bytes a tighter --max-ram would save, at a cost in flash or time."""
+    ram_to_save_with_overlap: int = 0
+    """The same if overlap were allowed, or 0 if that adds nothing."""
     floor: Floor | None = None
     resolver_added: tuple[str, ...] = ()
     """The further calls of tf-micro's resolver, or for another runtime the further operators."""

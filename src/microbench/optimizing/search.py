@@ -1,13 +1,14 @@
 """Try the rewrites in order, keep each that measures better, and then choose a layout."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from microbench.model.memory_plan import has_plan, plan_fault
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.forecast import Forecast
 from microbench.optimizing.goal import Costs, Goal, Rank
 from microbench.optimizing.trials import Trials
-from microbench.rewriting.catalogue import DROP_PLAN, OVERLAP, REWRITES, Rewrite
+from microbench.rewriting.catalogue import DROP_PLAN, OPEN_BATCH, OVERLAP, REWRITES, Rewrite
 from microbench.rewriting.memory.layouts import Layout, layouts_of
 from microbench.rewriting.memory.planner import MemoryPlan, plan_memory
 
@@ -43,7 +44,7 @@ class Search:
         for step in self._first_steps():
             self._note(current := step)
         for rewrite in self._rewrites():
-            if not (rewrite.only_repairs and trials.works(current)):
+            if self._is_called_for(rewrite, current):
                 current = self._after(current, rewrite)
         self.furthest = current
         if trials.works(current) or trials.run(current).status == "does_not_fit":
@@ -56,6 +57,11 @@ class Search:
     def _rewrites(self) -> list[Rewrite]:
         permitted = (each for each in REWRITES if each.is_exact or each.name in self._allowed)
         return [each for each in permitted if each.name not in self.left_out]
+
+    def _is_called_for(self, rewrite: Rewrite, current: Candidate) -> bool:
+        if rewrite is OPEN_BATCH and self._trials.run(current).status == "does_not_fit":
+            return False
+        return not (rewrite.only_repairs and self._trials.works(current))
 
     def _first_steps(self) -> Iterator[Candidate]:
         """Yield the steps without which no other rewrite could be written."""
@@ -101,7 +107,8 @@ class Search:
         return True
 
     def _rank(self, candidate: Candidate) -> Rank:
-        costs = Costs.of(self._trials.run(candidate))
+        has_stripes = any(each.name == STRIPES for each in candidate.lineage)
+        costs = replace(Costs.of(self._trials.run(candidate)), has_stripes=has_stripes)
         # A runtime that compiles the model gains nothing from a smaller file, but its user may.
         return *self._goal.rank(costs), len(candidate.data)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from microbench.model.memory_plan import plan_fault
 from microbench.optimizing.bench import Bench
 from microbench.optimizing.candidate import Candidate
 from microbench.results.schema import Run, Time
@@ -49,6 +50,8 @@ class Trials:
         A run that nothing could judge counts only if the original's was such a run too.
         """
         run = self.run(candidate)
+        if plan_fault(candidate.model, kernels=self.bench.library.kernels):
+            return False  # the runtime ignores the plan, or these inputs happened to miss its fault
         if run.status == "unverified":
             return self.run(self.original).status == "unverified"
         return run.has_figures and run.status in ("ok", "does_not_fit")
