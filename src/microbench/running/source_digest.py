@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from microbench.dataset.reading import SampleSource
+from microbench.dataset.folders import files_in
+from microbench.dataset.reading import ReadLog, SampleSource
 from microbench.dataset.samples import bundled_data
-from microbench.support.files import digest_of, file_and_array
+from microbench.support.files import digest_of, file_and_array, open_binary
 
 
 def source_digest(source: SampleSource) -> str | None:
@@ -23,7 +24,7 @@ def source_digest(source: SampleSource) -> str | None:
     path, array = file_and_array(source)
     path = path if path.exists() else bundled_data(str(source)) or path
     if path.is_dir():
-        return digest_of(_of_folder(path))
+        return digest_of((name, _of_file(path / name)) for name in files_in(path, (), ReadLog()))
     return digest_of((_of_file(path), array)) if path.is_file() else None
 
 
@@ -32,14 +33,6 @@ def _of_array(values: object) -> tuple[object, ...]:
     return array.dtype.str, array.shape, array.tobytes()
 
 
-def _of_folder(folder: Path) -> Iterator[object]:
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for file in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if file.is_file() and os.access(file, os.R_OK):
-                yield file.relative_to(folder).as_posix(), _of_file(file)
-
-
 def _of_file(path: Path) -> str:
-    with path.open("rb") as file:
+    with open_binary(path, "input") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
