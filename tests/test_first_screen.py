@@ -1,7 +1,10 @@
 """The terminal's first screen: its height, what never wraps, and the weight of each warning."""
 
+import re
+from itertools import permutations
+
 import pytest
-from fixtures.made_up import changed, on_hardware, profiled, result, run
+from fixtures.made_up import broken, changed, on_hardware, profiled, result, run
 from msgspec.structs import replace
 from test_answers import PUBLISHED, opening, row, variant_of
 
@@ -173,3 +176,137 @@ def test_a_profile_opens_with_the_groups_behind_the_gap():
 def test_no_finding_sets_instructions_against_a_ranking_by_estimate():
     text = prose(result(on_chip(run(), "x", 2), on_chip(run("beta", (19_000,)), "x", 1)))
     assert "beta is fastest (alpha takes 2.00x)" in text and "the instructions of" not in text
+
+
+def with_deadline(made, worst, most=50_000):
+    limits = (Limit(metric="time", limit=most, headroom=most - worst),)
+    return replace(changed(made, "time", worst=worst), limits=limits)
+
+
+def test_a_ranking_by_the_slowest_input_says_so_and_no_finding_denies_it():
+    text = prose(
+        result(with_deadline(run(), 40_000), with_deadline(run("beta", (19_000,)), 20_000))
+    )
+    assert text.startswith(
+        "beta is fastest (alpha takes 2.00x). Time is that of the slowest input."
+    )
+    assert "the instructions of" not in text
+
+
+@pytest.mark.parametrize(
+    ("held", "words"),
+    [
+        ({"xa", "xb"}, "for x only"),
+        ({"xb", "yb"}, "for b only"),
+        ({"xa", "yb"}, "in some cases only"),
+    ],
+)
+def test_a_limit_that_some_cases_lack_is_not_stated_for_all(held, words):
+    runs = {model + board: run(model=model, board=board) for model in "xy" for board in "ab"}
+    text = prose(result(*(with_deadline(x, 10_000) if at in held else x for at, x in runs.items())))
+    assert f"time 50,000 instructions {words}." in text
+
+
+def test_cases_without_limits_are_not_counted_as_missing_them():
+    text = prose(result(with_deadline(run(), 10_000), run(board="m4"), broken(board="m4")))
+    assert "Not ok: broken in 1 of 1." in text and "limits are met" not in text
+
+
+def test_a_runtime_that_ran_alone_has_won_no_comparison():
+    alone = run(model="x"), run("beta", model="y")
+    assert "comparison" not in prose(result(*alone))
+    contest = run(model="z"), run("beta", (1,), model="z")
+    assert "beta is fastest in 1 of 1 comparison" in prose(result(*alone, *contest))
+
+
+def test_the_order_of_variants_with_other_labels_does_not_change_who_wins():
+    def variant(model, labels, time):
+        return changed(variant_of(run(times=(time,), model=model)), "check", labels_sha256=labels)
+
+    runs = variant("x", "a", 1), variant("y", "b", 2), variant("z", "b", 3)
+    for order in permutations(runs):
+        (ranking,) = microbench.rank(result(*order))
+        assert ranking.leads["time"].best == (runs[1],)
+    assert (
+        len(
+            {
+                microbench.rank(result(*x))[0].leads["time"].best[0].model.name
+                for x in permutations(runs[:2])
+            }
+        )
+        == 1
+    )
+
+
+def test_against_gives_ratios_in_every_kind_of_table():
+    pair = run(), run("beta", (19_000,), ram=4000)
+    text = microbench.report(result(*pair, run(model="other")), against="alpha")
+    assert row(text, "  beta")[:4] == ["20,000", "2.00x", "4,000", "2.00x"]
+    assert "Ratios are to alpha" in " ".join(text.split())
+
+    many = (on_chip(run(name, ram=1000 * n), "x", n) for n, name in enumerate(NAMES, 1))
+    text = microbench.report(result(*many), against="iree")
+    assert re.search(r"\ntf-micro .* 3,000 +38% 1.50x ", text)
+
+
+def test_against_a_run_that_failed_says_why_there_are_no_ratios_to_it():
+    text = prose(result(run(), run("beta"), broken()), against="broken")
+    assert "There are no ratios to broken, since it is not ok." in text
+
+
+KERNELS_ONLY = ResultWarning(code="kernels_only", message="iree has no runtime.", runtime="iree")
+
+
+def test_a_headline_qualifies_only_the_runs_that_it_quotes():
+    def on_chips(name, milliseconds, ram):
+        return [on_chip(run(name, ram=ram), chip, milliseconds) for chip in "xy"]
+
+    smaller = result(
+        *on_chips("alpha", 1, 2000), *on_chips("iree", 2, 900), warnings=[KERNELS_ONLY]
+    )
+    assert "kernels alone" not in prose(smaller)
+    closest = result(on_chip(run("iree", ram=9000), "x", 1), warnings=[KERNELS_ONLY])
+    assert "For iree, that counts the kernels alone" in opening(microbench.report(closest))
+
+
+def test_a_runtime_with_no_figures_gets_no_footnote_on_them():
+    assert "no runtime" not in prose(result(run(), broken("iree"), warnings=[KERNELS_ONLY]))
+
+
+def test_a_finding_is_of_a_row_that_is_shown():
+    waiting = {"weight_cache": 512, "weight_cycles": 500}
+    runs = [on_chip(run(), f"chip{n}", 1) for n in range(16)]
+    runs += [on_chip(run("beta"), f"chip{n}", 2, **waiting) for n in range(16)]
+    assert "waiting" in prose(result(*runs[:2], *runs[16:18]))
+    assert "waiting" not in prose(result(*runs[:12], *runs[16:28]))
+
+
+def test_unchecked_estimates_are_not_said_to_be_exact():
+    runs = [
+        on_chip(run(name), f"chip{n}", 1, evidence=f"not checked on core {n % 2}")
+        for n in range(16)
+        for name in ("alpha", "beta")
+    ]
+    text = prose(result(*runs))
+    assert "not checked on core 1" in text and "0% off" not in text
+
+
+def test_runtimes_that_fail_alike_share_a_sentence():
+    text = prose(result(run(), broken("beta"), broken("gamma")))
+    assert text.count("bus fault") == 1 and "beta and gamma, fault: It hit a bus fault." in text
+
+
+def test_six_runtimes_fit_however_long_their_reasons():
+    failed = (broken(name, reason=f"{name} " + "goes wrong " * 30) for name in NAMES[1:])
+    text = microbench.report(result(run(), *failed))
+    assert len(text.splitlines()) <= 32 and "--details gives 3 more reasons." in text
+
+
+def test_a_stored_audit_of_runs_that_were_taken_out_is_ignored():
+    stale = ResultWarning(code="unequal_builds", message="They differ.", model="gone", board="b")
+    assert prose(result(run(), warnings=[stale])) == prose(result(run()))
+
+
+def test_the_share_of_a_limit_is_one_phrase():
+    text = microbench.report(result(on_chip(run(), "x", 1), on_chip(run("beta", ram=4000), "x", 2)))
+    assert re.search(r"\nRAM limit 8,000 +25% used +50% used\n", text)

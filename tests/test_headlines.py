@@ -217,6 +217,10 @@ class Judge:
             figures = {self.figure(title, x) for x in self.find_all(names) if x in fair}
             assert len(figures - {math.inf}) <= 1
 
+    @claims(r"Time is that of the slowest input")
+    def claim_slowest(self):
+        assert self.has_deadline
+
     @claims(r"No real runtime ran, only the yardstick")
     def claim_only_the_yardstick(self):
         assert not any(map(is_real, self.runs))

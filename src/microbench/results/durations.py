@@ -9,9 +9,12 @@ from microbench.results.metrics import DURATION, TIME, Metric
 from microbench.results.schema import Run
 from microbench.support.quantities import duration_text
 
+_NOTABLY_SLOWER = 1.005
+"""A few saturations or roundings make almost any two inputs differ by less than this factor."""
+
 
 class DurationRange(NamedTuple):
-    """Microseconds. All three are equal for a measurement."""
+    """An estimate and its two ends, in microseconds. All three are equal for a measurement."""
 
     low: float
     best: float
@@ -27,7 +30,10 @@ def milliseconds(microseconds: float) -> str:
 
 
 def duration(run: Run, slowest: bool = False) -> DurationRange | None:
-    """The slowest input's instructions are taken to cost what the timed input's do, on average."""
+    """Return how long an inference takes, as measured or else as estimated.
+
+    With `slowest`, that is scaled by how many more instructions or cycles the slowest input takes.
+    """
     time, estimate = run.time, run.estimate
     if time.microseconds is not None:
         span = [time.microseconds] * 3
@@ -49,8 +55,12 @@ def has_deadline(run: Run) -> bool:
     return any(limit.metric in (TIME.key, DURATION.key) for limit in run.limits)
 
 
+def has_slower_input(run: Run) -> bool:
+    return (run.time.worst or 0) > _NOTABLY_SLOWER * (run.time.inference or 0)
+
+
 def within_spread(metric: Metric) -> Metric:
-    """A metric of times that have no samples, and are taken to be as noisy as the inference."""
+    """Return the metric with ties judged by the inference's spread, for times with no samples."""
 
     def is_beyond_noise(*runs: Run) -> bool:
         first, second = (metric.read(run) or 0 for run in runs)
@@ -68,7 +78,7 @@ SLOWEST_COUNT = within_spread(replace(TIME, read=lambda run: run.time.worst or r
 
 @cache
 def in_milliseconds(is_estimate: bool, slowest: bool, /) -> Metric:
-    """Time as a duration. It is read in nanoseconds, and shown in milliseconds."""
+    """Return time as a metric that is read in nanoseconds, and shown in milliseconds."""
 
     def read(run: Run) -> int | None:
         span = duration(run, slowest)
@@ -80,7 +90,11 @@ def in_milliseconds(is_estimate: bool, slowest: bool, /) -> Metric:
 
 
 def time_metric_for(runs: Sequence[Run], slowest: bool) -> Metric:
-    """The form that says most about these runs. Cycles on two boards can differ in length."""
+    """Return the form of time by which to rank these runs.
+
+    That is milliseconds for estimates, and across real boards, whose cycles differ in length.
+    Otherwise it is the count of instructions or cycles.
+    """
     timed = [run for run in runs if run.has_figures]
     known = [run for run in timed if duration(run)]
     if known and (len(known) == len(timed) or runs[0].board.chip):

@@ -23,9 +23,9 @@ class Lead:
 
     metric: Metric
     best: tuple[Run, ...]
-    """Several if they tie."""
+    """The winner, or all that tie for first place."""
     runner_up: Run | None
-    """None if no contender was beaten."""
+    """The best of the contenders that were beaten, or None if none was."""
     passed_over: frozenset[Exclusion]
     """Why the runs that have a better figure did not win."""
 
@@ -38,6 +38,7 @@ class Ranking:
     time: Metric = TIME
     """The form in which time is ranked, such as estimated milliseconds on the slowest input."""
     counts_yardsticks: bool = False
+    """Whether a yardstick can win, as it can where no real runtime ran."""
 
     @classmethod
     def of(cls, runs: Sequence[Run], slowest: bool = False) -> "Ranking":
@@ -73,13 +74,13 @@ class Ranking:
 
     @property
     def closest(self) -> Run | None:
-        """Of the runs that only a limit keeps out, the one whose worst miss is least."""
+        """The run whose worst miss is least, of those that fail only by missing a limit."""
         near = (run for run in self.runs if self.exclusion(run) == "limits")
         return min(near, key=lambda run: max(map(share_used, run.limits)), default=None)
 
     @property
     def first_choice(self) -> Run:
-        """The fastest contender, or else the closest run, or else the one that shows most."""
+        """The fastest contender, or else the closest run, or else any run that has figures."""
         if lead := self.lead_in(self.time):
             return lead.best[0]
         real = [run for run in self.runs if self.exclusion(run) != "yardstick"] or self.runs
@@ -95,7 +96,7 @@ class Ranking:
         return "inputs" if metric and self._is_on_other_inputs(run, metric) else None
 
     def in_order(self, metric: Metric) -> list[Run]:
-        """The `ok` runs whose figures can stand in a ratio, the best first. Not all can win."""
+        """Return the `ok` runs whose figures compare, best first, whether or not they can win."""
         sound = (run for run in self.runs if run.status == "ok" and metric.read(run) is not None)
         alike = (run for run in sound if not self._is_on_other_inputs(run, metric))
         return sorted(alike, key=lambda run: _score(metric, run))
@@ -114,7 +115,7 @@ class Ranking:
         )
 
     def part_of(self, metric: Metric, values: Iterable[int | None]) -> Metric:
-        """A metric for other figures, one for each run, such as an operator's times."""
+        """Return a metric that reads `values`, such as one operator's time in each run."""
         by_run = dict(zip(map(id, self.runs), values, strict=True))
         part = replace(metric, read=lambda run: by_run[id(run)])
         return within_spread(part) if metric is TIME else part
@@ -127,7 +128,7 @@ class Ranking:
         return metric.depends_on_inputs and id(run) in self._other_inputs
 
     def _scores(self, metric: Metric) -> list[float]:
-        """Each contender's score. Those that tie for the lead get the same."""
+        """Return each contender's score, which is the same for all that tie for the lead."""
         scores = {id(run): _score(metric, run) for run in self.in_order(metric)}
         if lead := self.lead_in(metric):
             scores |= dict.fromkeys(map(id, lead.best), -math.inf)
@@ -135,7 +136,7 @@ class Ranking:
 
 
 def _score(metric: Metric, run: Run) -> float:
-    """The figure, turned so that less is better. A missing one is the worst."""
+    """Return the run's figure, signed so that less is better. A missing one is the worst."""
     value = metric.read(run)
     return math.inf if value is None else metric.worsening(0, value) / (metric.out_of(run) or 1)
 
@@ -145,21 +146,26 @@ def _are_yardsticks(runs: Iterable[Run]) -> bool:
 
 
 def missed_limits(run: Run) -> list[Limit]:
-    """The limits that a run with right outputs misses, or is too close to for anyone to tell."""
+    """Return the limits that a run with right outputs misses, or may miss by its estimate."""
     limits = run.limits if run.status in ("ok", "does_not_fit") else ()
     return [limit for limit in limits if limit.headroom < 0 or limit.too_close]
 
 
 def share_used(limit: Limit) -> float:
-    """How much of a limit is taken up. Above 1 it is missed, be it a budget or a floor."""
+    """Return the share of a limit that is used. Above 1 it is missed, even if it is a floor."""
     if metric_named(limit.metric).more_is_better:
         return limit.limit / max(limit.limit + limit.headroom, 1)
     return (limit.limit - limit.headroom) / max(limit.limit, 1)
 
 
 def on_other_inputs(runs: Sequence[Run]) -> list[Run]:
-    """The runs whose data is not the first that their model ran on, or whose labels are not."""
-    labels = next((run.check.labels_sha256 for run in runs if run.check.labels_sha256), None)
+    """Return the runs with other inputs than their model's first run, or other labels than most.
+
+    Each model has one vote on the labels, and the order in which models are given decides nothing.
+    """
+    labelled = grouped((run.model.sha256, run.check.labels_sha256) for run in runs)
+    votes = [next(filter(None, labelled[model]), None) for model in sorted(labelled)]
+    labels = max(filter(None, votes), key=votes.count, default=None)
     inputs: dict[str, str] = {}
     return [
         run
@@ -170,13 +176,13 @@ def on_other_inputs(runs: Sequence[Run]) -> list[Run]:
 
 
 def side_by_side(runs: Iterable[Run]) -> list[list[Run]]:
-    """The runs of each model on each board."""
+    """Return the runs in groups, one for each model on each board."""
     pairs = (((run.model.sha256, run.board.name, run.time.unit), run) for run in runs)
     return list(grouped(pairs).values())
 
 
 def rankings(runs: Sequence[Run]) -> tuple[Ranking, ...]:
-    """A ranking for each job and unit of time. An estimate never stands beside a measurement."""
+    """Return a ranking for each job and unit of time. None mixes estimates with measurements."""
     slowest, jobs = any(map(has_deadline, runs)), _jobs(runs)
     found: list[Ranking] = []
     tables = ((table, time_metric_for(table, slowest)) for table in side_by_side(runs))
@@ -192,7 +198,7 @@ def rankings(runs: Sequence[Run]) -> tuple[Ranking, ...]:
 
 
 def _jobs(runs: Iterable[Run]) -> dict[str, int]:
-    """A number for each model's digest, which the variants of one job share.
+    """Return a job's number for each model's digest. Variants of one job get the same number.
 
     Variants have the same labels, or the same shapes of inputs and outputs in any types.
     """

@@ -7,6 +7,7 @@ from microbench.reports.comparison import Comparison
 from microbench.reports.content.cells import text
 from microbench.reports.content.limits import standing
 from microbench.reports.words import listed, ratio, some
+from microbench.results.durations import has_deadline, has_slower_input
 from microbench.results.grouping import grouped
 from microbench.results.metrics import FLASH, RAM, Metric
 from microbench.results.ranking import Lead, missed_limits
@@ -32,8 +33,10 @@ _FAILURES = {
 
 def answer(table: Comparison) -> tuple[str, ...]:
     """The headline for one model on one board."""
-    winners = _winners(table, gives_margins=True)
-    return (*_outcome(table), *winners, *_kernels_only([table]), *_failures(table))
+    sentences = [*_outcome(table), *_winners(table, gives_margins=True)]
+    if any(map(has_deadline, table.runs)) and any(map(has_slower_input, table.ranking.contenders)):
+        sentences.append("Time is that of the slowest input.")
+    return (*sentences, *_kernels_only(table, _leads([table])), *_failures(table))
 
 
 def overall_answer(whole: Comparison, found: Sequence[Comparison]) -> tuple[str, ...]:
@@ -41,12 +44,17 @@ def overall_answer(whole: Comparison, found: Sequence[Comparison]) -> tuple[str,
     jobs = whole.jobs
     if whole.is_choice_of_chip:
         chips = [*_chips(jobs[0], len(found))] or _tally(whole)
-        return (*_outcome(whole), *chips, *_kernels_only(jobs))
+        fastest = (lead for lead in _leads(jobs) if lead.metric is jobs[0].ranking.time)
+        return (*_outcome(whole), *chips, *_kernels_only(whole, fastest))
     sentences = [*_outcome(whole), *(_winners(jobs[0]) if len(jobs) == 1 else ())]
-    sentences += [*_most_wins(found), *_kernels_only(found), *_tally(whole)]
+    sentences += [*_most_wins(found), *_kernels_only(whole, _leads(found)), *_tally(whole)]
     if len({(job.ranking.time, job.unit) for job in jobs}) < len(jobs):
         sentences.append("Models that may do different jobs are not ranked against each other.")
     return tuple(sentences)
+
+
+def _leads(tables: Iterable[Comparison]) -> list[Lead]:
+    return [lead for table in tables for lead in table.ranking.leads.values()]
 
 
 def _outcome(table: Comparison) -> Iterator[str]:
@@ -112,17 +120,17 @@ def _excess(factor: float) -> str:
 
 
 def _claims(titles: Iterable[tuple[str, str]], passed_over: Collection[str]) -> str:
-    """One sentence of who wins what, limited to the rows that it is true of."""
+    """Return one sentence of who wins what, which names any better rows that it sets aside."""
     claims = "; ".join(f"{subject} {listed(won)}" for subject, won in grouped(titles).items())
     apart = [words for exclusion, words in _PASSED_OVER.items() if exclusion in passed_over]
     return f"Apart from {listed(apart)}, {claims}." if apart else f"{claims}."
 
 
-def _kernels_only(tables: Sequence[Comparison]) -> Iterator[str]:
-    """A winner whose figures leave out its runtime must not be quoted without that."""
-    bare = {each.runtime for each in tables[0].general_warnings if each.code == KERNELS_ONLY}
-    leads = (lead for table in tables if bare for lead in table.ranking.leads.values())
-    if names := sorted({run.runtime.name for lead in leads for run in lead.best} & bare):
+def _kernels_only(table: Comparison, leads: Iterable[Lead]) -> Iterator[str]:
+    """Say so if the figures of a winner, or of the closest run, leave out its runtime."""
+    bare = {each.runtime for each in table.general_warnings if each.code == KERNELS_ONLY}
+    quoted = [run for lead in leads for run in lead.best] or filter(None, [table.ranking.closest])
+    if names := sorted({run.runtime.name for run in quoted} & bare):
         yield f"For {listed(names)}, that counts the kernels alone, with no runtime."
 
 
@@ -147,15 +155,16 @@ def _chips(table: Comparison, count: int) -> Iterator[str]:
 
 
 def _most_wins(found: Sequence[Comparison]) -> Iterator[str]:
-    """Name the runtime that wins each metric in most comparisons."""
-    contests = [each for each in found if not each.ranking.counts_yardsticks]
+    """Name the runtime that wins each metric most often. One that ran alone has won nothing."""
+    contests = [each for each in found if sum(not x.runtime.is_yardstick for x in each.runs) > 1]
     if len({each.label(run) for each in contests for run in each.ranking.contenders}) < 2:
         return
     leads = [(each, lead) for each in contests for lead in each.ranking.leads.values()]
     wins = grouped((x.metric.superlative, each.label(run)) for each, x in leads for run in x.best)
     titles: list[tuple[str, str]] = []
+    out_of = counted(len(contests), "comparison")
     for superlative, counts in zip(wins, map(Counter, wins.values()), strict=True):
-        most, total = max(counts.values()), "" if titles else f" of {len(found):,} comparisons"
+        most, total = max(counts.values()), "" if titles else f" of {out_of}"
         leaders = sorted(label for label in counts if counts[label] == most)
         subject = f"{listed(leaders)} {'are each' if len(leaders) > 1 else 'is'}"
         titles.append((subject, f"{superlative} in {most:,}{total}"))
@@ -163,12 +172,13 @@ def _most_wins(found: Sequence[Comparison]) -> Iterator[str]:
 
 
 def _tally(whole: Comparison) -> Iterator[str]:
-    runs = [run for run in whole.runs if whole.ranking.exclusion(run) != "yardstick"]
-    if met := sum(bool(run.limits) for run in whole.ranking.contenders):
-        judged = counted(sum(bool(run.limits) or run.status != "ok" for run in runs), "case")
-        means = " with a real runtime" if len(runs) < len(whole.runs) else ""
-        yield f"The limits are met in {met:,} of {judged}{means}."
-    elif whole.ranking.contenders:
+    """Count the cases that meet the limits or, unless all have limits, those that are not `ok`."""
+    contenders = whole.ranking.contenders
+    if contenders and all(run.limits for run in contenders):
+        cases = sum(whole.ranking.exclusion(run) != "yardstick" for run in whole.runs)
+        means = " with a real runtime" if cases < len(whole.runs) else ""
+        yield f"The limits are met in {len(contenders):,} of {counted(cases, 'case')}{means}."
+    elif contenders:
         totals = Counter(run.runtime.name for run in whole.runs)
         failing = Counter(run.runtime.name for run in whole.runs if run.status != "ok")
         counts = [f"{name} in {n:,} of {totals[name]:,}" for name, n in failing.most_common()]

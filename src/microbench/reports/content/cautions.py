@@ -13,10 +13,11 @@ from microbench.results.schema import ResultWarning
 from microbench.results.warnings import KERNELS_ONLY
 
 _ABOVE_THE_TABLE = ("doubtful_data",)
-_FOOTNOTES = (KERNELS_ONLY, "iostream_replaced", "second_core", "ready_built")
+_ON_FIGURES = (KERNELS_ONLY, "iostream_replaced", "second_core")
+_FOOTNOTES = (*_ON_FIGURES, "ready_built")
 """These are always true of a runtime, so there is nothing to act on."""
 _DETAILS = ("unequal_builds", "idle_features", "other_toolchain", "too_close")
-"""A brief report has one note on the builds for these, and a verdict."""
+"""A brief report leaves these out, since its note on the builds or its verdicts cover them."""
 
 
 class Caution(NamedTuple):
@@ -26,7 +27,7 @@ class Caution(NamedTuple):
 
 
 def cautions(found: Sequence[Comparison], has_own_tables: bool) -> dict[int | None, list[Caution]]:
-    """The cautions by the position of the one table that they concern. The rest are under None."""
+    """Return the warnings by the position of their table. Those of several are under None."""
     places: dict[str, tuple[ResultWarning, dict[int, None]]] = {}
     positions = {id(each): at for at, each in enumerate(found)}
 
@@ -40,17 +41,19 @@ def cautions(found: Sequence[Comparison], has_own_tables: bool) -> dict[int | No
     for models in by_board(found):
         for warning in build_differences(r for each in models for r in each.runs if r.has_figures):
             add(warning, models)
-    for each in found:
-        for warning in each.warnings:
-            add(warning, [] if warning.code == "unequal_builds" else [each])
-    for warning in found[0].general_warnings:
-        add(warning, found)
+    stored = [(warning, [each]) for each in found for warning in each.warnings]
+    stored += [(warning, list(found)) for warning in found[0].general_warnings]
+    measured = {None, *(run.runtime.name for x in found for run in x.runs if run.has_figures)}
+    for warning, tables in stored:
+        is_moot = warning.code in _ON_FIGURES and warning.runtime not in measured
+        if warning.code != "unequal_builds" and not is_moot:
+            add(warning, tables)
 
     placed: dict[int | None, list[Caution]] = defaultdict(list)
     for warning, where in places.values():
         if len(where) == 1 and (has_own_tables or len(found) == 1):
             placed[min(where)].append(Caution(warning))
-        elif where:
+        else:
             placed[None].append(Caution(warning, _place([found[at] for at in where], found)))
     return placed
 
@@ -80,7 +83,7 @@ def cautioned(section: Section, given: Sequence[Caution], is_brief: bool = False
 
 
 def _joined(given: Iterable[Caution]) -> tuple[str, ...]:
-    """The messages, as one where they say the same of several runtimes."""
+    """Return the messages, joining those that say the same of several runtimes."""
     named = ((x, x.warning.runtime or "") for x in given)
     named = ((x, name if x.warning.message.startswith(f"{name} ") else "") for x, name in named)
     subjects = grouped(((x.place, x.warning.message.removeprefix(name)), name) for x, name in named)

@@ -20,8 +20,8 @@ def estimate_range(run: Run, slowest: bool = False) -> str | None:
 def evidence_notes(runs: Sequence[Run], is_short: bool = False) -> Iterator[str]:
     estimates = [run.estimate for run in runs if run.estimate]
     chips = grouped(dict.fromkeys((each.evidence, each.chip) for each in estimates if each.chip))
-    if is_short and len(chips) > 1:
-        worst = max(each.worst_error or 0 for each in estimates)
+    worst = max((each.worst_error or 0 for each in estimates), default=0)
+    if is_short and worst and len(chips) > 1:
         unchecked = [*dict.fromkeys(x.chip for x in estimates if x.chip and not x.worst_error)]
         rest = f", and are unchecked for {some(unchecked)}" if unchecked else ""
         yield f"Estimates were up to {worst:.0%} off against silicon{rest}."

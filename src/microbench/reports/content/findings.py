@@ -21,8 +21,9 @@ Labelled = list[tuple[str, Run]]
 
 def findings(comparison: Comparison) -> tuple[str, ...]:
     runs = comparison.ok
-    # A profile opens with its gap. One in instructions would seem to deny a ranking by estimate.
-    has_no_gap = comparison.profiled or comparison.ranking.time.unit
+    # A profile opens with its gap. A gap on the timed input could contradict a ranking by
+    # estimate, or by the slowest input.
+    has_no_gap = comparison.profiled or comparison.ranking.time is not TIME
     gap = _gap([] if has_no_gap else closest_rivals(comparison))
     others = (find(runs) for find in (_soft_float, _arena, _fragmentation, _dispatch))
     firsts = (next(sentences, None) for sentences in (outgrown_cache(runs), gap, *others))

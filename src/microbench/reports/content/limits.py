@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from microbench.reports.comparison import Comparison, short_titles
 from microbench.reports.content.cells import UNVERIFIED_MARK
@@ -28,23 +29,24 @@ def is_floor(limit: Limit) -> bool:
 
 
 def used(limit: Limit) -> str:
-    """The share of a budget, rounded up so that a miss never reads as 100%."""
+    """Return the used share of a limit in percent, rounded up so that a miss is never 100%."""
     return f"{math.ceil(round(100 * share_used(limit), 9)):,}%"
 
 
-def with_share(cell: Cell, metric: Metric, run: Run) -> Cell:
-    """A metric's cell, with the share of its limit that is used in place of a ratio."""
+def with_share(cell: Cell, metric: Metric, run: Run, keeps_ratio: bool) -> Cell:
+    """Return the cell with the used share of the metric's limit beside or in place of its ratio."""
     kinds = [(limit, metric_named(limit.metric)) for limit in run.limits]
     limits = [limit for limit, kind in kinds if metric.key in (kind.key, kind.gated_as)]
     if not limits or cell == Cell():
         return cell
     limit = max(limits, key=share_used)
-    note = cell.note if is_floor(limit) else used(limit)
+    ratio = f" {cell.note:>5}" if keeps_ratio else ""
+    note = cell.note if is_floor(limit) else used(limit) + ratio
     return cell._replace(note=note, tone="bad" if limit.headroom < 0 else cell.tone)
 
 
 def bound(limit: Limit, run: Run) -> str:
-    """The limit itself, with its unit."""
+    """Return the limit as text with its unit, such as "2,048 bytes"."""
     metric = metric_named(limit.metric)
     if whole := metric.out_of(run):
         return share(limit.limit, whole)
@@ -54,7 +56,7 @@ def bound(limit: Limit, run: Run) -> str:
 
 
 def standing(limit: Limit, run: Run) -> str:
-    """How a run stands against a limit that it may miss."""
+    """Return the words for a missed limit, such as "RAM at 132% of 1,000 bytes"."""
     metric = metric_named(limit.metric)
     if is_floor(limit):
         return f"{metric.name} {-limit.headroom:,} {metric.unit} under its floor"
@@ -63,25 +65,52 @@ def standing(limit: Limit, run: Run) -> str:
 
 
 def limit_notes(runs: Sequence[Run], varies_by: str) -> Iterator[str]:
-    pairs = ((metric_named(x.metric).name, bound(x, run)) for run in runs for x in run.limits)
-    bounds = {name: set(texts) for name, texts in grouped(pairs).items()}
-    parts = [f"{name} {min(texts)}" for name, texts in bounds.items() if len(texts) == 1]
-    if varying := [name for name, texts in bounds.items() if len(texts) > 1]:
-        parts.append(f"{listed(varying)} by {varies_by}")
+    """State each limit that the runs share, and name those that differ or that some runs lack."""
+    judged = [run for run in runs if run.limits or run.status == "ok"]
+    pairs = ((metric_named(x.metric).name, (bound(x, r), r)) for r in runs for x in r.limits)
+    parts, varying = [], []
+    for name, held in grouped(pairs).items():
+        bounds, holders = zip(*held, strict=True)
+        if len(set(bounds)) > 1:
+            varying.append(name)
+        else:
+            parts.append(f"{name} {bounds[0]}{_only_for(holders, judged)}")
+    parts += [f"{listed(varying)} by {varies_by}"] if varying else []
     if parts:
         yield f"Limits, with the share used beside each figure: {'; '.join(parts)}."
 
 
-def reasons(found: Sequence[Comparison], with_misses: bool = False) -> Iterator[str]:
-    """The first reason for each runtime and status. A missed limit also shows in the figures."""
+def _only_for(holders: Sequence[Run], runs: Sequence[Run]) -> str:
+    """Return the words that tell which of the runs have a limit, unless all of them do."""
+    if len(holders) >= len(runs):
+        return ""
+    for name_of in map(attrgetter, ("model.name", "board.name", "runtime.name")):
+        names = list(dict.fromkeys(map(name_of, holders)))
+        if sum(name_of(run) in names for run in runs) == len(holders):
+            return f" for {some(names)} only"
+    return " in some cases only"
+
+
+def reasons(
+    found: Sequence[Comparison], with_misses: bool = False, most: int | None = None
+) -> list[str]:
+    """Return the first reason for each runtime and status, once for the runtimes that share it.
+
+    A missed limit shows in the figures, so it gets a sentence only `with_misses`.
+    """
     failed = grouped(
         ((label, run.status), (title, run.reason))
         for each, title in zip(found, short_titles(found), strict=True)
         for label, run in each.labelled
         if run.status != "ok" and (with_misses or not missed_limits(run))
     )
+    endings = []
     for (label, status), cases in failed.items():
         mark = f" (figures marked {UNVERIFIED_MARK})" if status == "unverified" else ""
         where = f" for {some([title for title, _ in cases], 2)}" if len(found) > 1 else ""
         reason = f"{'. The first' if cases[1:] else ''}: {cases[0][1]}" if cases[0][1] else ""
-        yield sentence(f"{label}, {status}{mark}{where}{reason}")
+        endings.append((f"{status}{mark}{where}{reason}", label))
+    notes = [sentence(f"{listed(labels)}, {ending}") for ending, labels in grouped(endings).items()]
+    if most and len(notes) > most + 1:
+        notes[most:] = [f"--details gives {len(notes) - most:,} more reasons."]
+    return notes

@@ -7,13 +7,10 @@ from microbench.reports.content.cells import figure, ranked, text, unranked
 from microbench.reports.content.estimates import estimate_range
 from microbench.reports.content.limits import bound, is_floor, used, verdict
 from microbench.reports.tables import Cell, Row, Table, filled, words
-from microbench.results.durations import SLOWEST_COUNT, in_milliseconds
+from microbench.results.durations import SLOWEST_COUNT, has_slower_input, in_milliseconds
 from microbench.results.metrics import COSTS, FLASH, RAM, TIME, Metric, metric_named
 from microbench.results.schema import Limit, Run
 from microbench.support.text import counted
-
-_NOTABLY_SLOWER = 1.005
-"""A few saturations or roundings make almost any two inputs differ by less."""
 
 # The rows under a metric: each one's label, its field of Run, and its depth.
 _DETAILS = {
@@ -45,7 +42,7 @@ _ONLY_ABOVE_ZERO = ("memory.allocations", "memory.leak", "time.outliers")
 
 
 def overview(comparison: Comparison, *, brief: bool = False, memory: bool = True) -> Table:
-    """`brief` keeps the totals, and of their parts only those that tell how a score came about."""
+    """Return the main table. `brief` leaves out the build, set-up and the parts of each cost."""
     runs = comparison.runs
     rows = [Row("Version", tuple(words(r.runtime.version or r.runtime.commit) for r in runs))]
     rows += [] if brief else [Row("Build", tuple(words(_build(run)) for run in runs))]
@@ -85,15 +82,14 @@ def _time(comparison: Comparison, brief: bool) -> Iterator[Row]:
     runs = comparison.runs
 
     def row(label: str, form: Metric, depth: int = 0) -> Row:
-        """Only the form of time that decides the headline is ranked."""
+        """Return a row for one form of time, with ratios only if the headline ranks by it."""
         if form is comparison.ranking.time:
             return Row(label, ranked(comparison, form), depth)
         return Row(label, tuple(figure(run, text(form, run)) for run in runs), depth)
 
     estimated, estimated_slowest = in_milliseconds(True, False), in_milliseconds(True, True)
-    has_slowest = comparison.ranking.time in (SLOWEST_COUNT, estimated_slowest) or any(
-        (run.time.worst or 0) > _NOTABLY_SLOWER * (run.time.inference or 0) for run in runs
-    )
+    is_by_slowest = comparison.ranking.time in (SLOWEST_COUNT, estimated_slowest)
+    has_slowest = is_by_slowest or any(map(has_slower_input, runs))
     yield row(f"Time, {comparison.unit}", TIME)
     if comparison.unit == "cycles":
         measured = [run.time.microseconds for run in runs]
@@ -141,7 +137,7 @@ def _limits(comparison: Comparison, brief: bool) -> Iterator[Row]:
 
 
 def _limit_label(limit: Limit, run: Run) -> str:
-    """The metric and its limit, without a unit that the metric's own row gives."""
+    """Return a label such as "RAM limit 2,048". The metric's own row gives the unit."""
     amount = bound(limit, run).removesuffix(f" {run.time.unit}").removesuffix(" bytes")
     return f"{metric_named(limit.metric).title} {'floor' if is_floor(limit) else 'limit'} {amount}"
 
@@ -149,6 +145,6 @@ def _limit_label(limit: Limit, run: Run) -> str:
 def _used(limit: Limit | None) -> Cell:
     if limit is None:
         return Cell()
-    if is_floor(limit):
-        return words("missed", "bad") if limit.headroom < 0 else words("met")
-    return Cell(used(limit), "used", "bad" if limit.headroom < 0 else "")
+    if limit.headroom < 0:
+        return words("missed" if is_floor(limit) else f"{used(limit)} used", "bad")
+    return words("met" if is_floor(limit) else f"{used(limit)} used")

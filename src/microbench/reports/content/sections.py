@@ -15,19 +15,20 @@ from microbench.reports.content.operators import main_operators, operator_tables
 from microbench.reports.content.overview import overview
 from microbench.reports.content.profile import gap_by_group, profile_tables
 from microbench.reports.content.summary import (
+    ranking_notes,
     summary_section,
     table_notes,
     turned_table,
-    yardstick_note,
 )
 from microbench.reports.tables import Section
 from microbench.results.schema import Result
 
 _BRIEF_FINDINGS = 2
+_FEWEST_REASONS = 2
 
 
 def page(result: Result, view: View, most_operators: int | None = None) -> list[Section]:
-    """A report that no screen limits. Beyond `most_operators`, they are summed by kind."""
+    """Return a report of any height. More than `most_operators` operators are summed by kind."""
     found = comparisons(result, view.against)
     if not found:
         messages = tuple(warning.message for warning in result.warnings)
@@ -43,12 +44,12 @@ def page(result: Result, view: View, most_operators: int | None = None) -> list[
 
 
 def is_brief(result: Result, view: View) -> bool:
-    """Whether a report is one section. Whoever asked for a profile wants its tables."""
+    """Return whether a report is one section, as it is without --details or a profile."""
     return not (view.details or any(run.functions or run.stacks for run in result.runs))
 
 
 def first_screens(found: Sequence[Comparison]) -> Iterator[Section]:
-    """The forms of a brief report, each shorter or narrower than the one before."""
+    """Return the forms of a brief report, each shorter or narrower than the one before."""
     given = cautions(found, has_own_tables=False)[0 if len(found) == 1 else None]
     if len(found) == 1:
         wide = brief_section(found[0])
@@ -58,14 +59,16 @@ def first_screens(found: Sequence[Comparison]) -> Iterator[Section]:
         forms += [summary_section(found, is_short=True)] if found[0].runs[0].board.chip else []
     last = forms[-1]
     forms += (last._replace(findings=last.findings[:n]) for n in range(len(last.findings))[::-1])
+    if len(found) == 1:
+        forms.append(turned_section(found[0], _FEWEST_REASONS)._replace(findings=()))
     return (cautioned(form, given, is_brief=True) for form in forms)
 
 
-def turned_section(comparison: Comparison) -> Section:
-    """The totals, with a row for each runtime."""
+def turned_section(comparison: Comparison, most_reasons: int | None = None) -> Section:
+    """Return the totals, with a row for each runtime."""
     return brief_section(comparison)._replace(
         tables=(turned_table(comparison),),
-        notes=(*reasons([comparison]), *data_notes(comparison)),
+        notes=(*reasons([comparison], most=most_reasons), *data_notes(comparison)),
         footnotes=tuple(table_notes(comparison, is_short=True)),
     )
 
@@ -106,5 +109,5 @@ def _without_tables(comparison: Comparison) -> Section:
         answer=(*gap_by_group(comparison), *answer(comparison)),
         notes=(*failures, *data_notes(comparison), *difference_notes(comparison)),
         findings=findings(comparison),
-        footnotes=(*yardstick_note(comparison), *evidence_notes(comparison.runs)),
+        footnotes=(*ranking_notes(comparison), *evidence_notes(comparison.runs)),
     )

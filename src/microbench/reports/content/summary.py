@@ -14,17 +14,16 @@ from microbench.reports.content.limits import limit_notes, reasons, verdict, wit
 from microbench.reports.tables import Cell, Row, Section, Table, words
 from microbench.results.durations import has_deadline
 from microbench.results.grouping import grouped
-from microbench.results.metrics import TIME, Metric, metrics_of
+from microbench.results.metrics import Metric
 from microbench.results.ranking import Ranking
 from microbench.results.schema import Run
-from microbench.support.text import counted
 
 _MOST_REASONS = 4
 _SPARE = ("Version", "MHz", "range")
 
 
 class Entry(NamedTuple):
-    """A run, and where its row goes."""
+    """A run's row in the table: its label, the heading that it is under, and its link in HTML."""
 
     run: Run
     label: str
@@ -33,7 +32,7 @@ class Entry(NamedTuple):
 
 
 def summary_section(found: Sequence[Comparison], is_short: bool = False) -> Section:
-    """The opening for several comparisons. If short, each chip has a row for one run alone."""
+    """Return the opening for several comparisons. If short, a chip shows only its best runtime."""
     whole = combined(found)
     jobs, is_of_chips = whole.jobs, whole.is_choice_of_chip
     entries = [
@@ -48,6 +47,9 @@ def summary_section(found: Sequence[Comparison], is_short: bool = False) -> Sect
     contests = [job.ranking for job in jobs if len(job.ranking.contenders) > 1 and not is_of_chips]
     if starred := {id(run) for ranking in contests for run in ranking.unbeaten}:
         footnotes.append("A * marks the choices that no other choice for the same job beats.")
+    if with_ratios := [x for x in found if x.reference and x.reference.status == "ok"]:
+        footnotes.append(f"Ratios are to {found[0].against}, on the same model and board.")
+    shown = [(entry.label, entry.run) for entry in entries if entry.run.status == "ok"]
     if len(runtimes) == 1:
         entries = [Entry(each.run, each.heading, "", each.link) for each in entries]
     elif is_of_chips and is_short:  # fewer headings are needed for runtimes than for chips
@@ -55,25 +57,23 @@ def summary_section(found: Sequence[Comparison], is_short: bool = False) -> Sect
 
     times = {id(run): (job.ranking.time, job.unit) for job in jobs for run in job.runs}
     by_time = grouped((times[id(each.run)], each) for each in entries)
-    notes, corner = list(reasons(found)), min(runtimes) if len(runtimes) == 1 else ""
-    if (hidden := len(notes) - _MOST_REASONS) > 1:
-        notes[_MOST_REASONS:] = [f"--details gives {counted(hidden, 'more reason')}."]
+    corner = min(runtimes) if len(runtimes) == 1 else ""
     title = " with ".join(filter(None, [whole.model, corner])) if is_of_chips else ""
     return Section(
         title=title,
         answer=overall_answer(whole, found),
         tables=tuple(
-            _table("" if title else corner, rows, time, starred)
+            _table("" if title else corner, rows, time, starred, with_ratios)
             for (time, _), rows in by_time.items()
         ),
-        notes=tuple(notes),
-        findings=tuple(islice(outgrown_cache([p for each in found for p in each.labelled]), 1)),
+        notes=tuple(reasons(found, most=_MOST_REASONS)),
+        findings=tuple(islice(outgrown_cache(shown), 1)),
         footnotes=(*footnotes, *table_notes(whole, is_short)),
     )
 
 
 def _by_speed(entries: Sequence[Entry], ranking: Ranking, is_short: bool) -> list[Entry]:
-    """The fastest chip first. A short table leaves chips with no figures to the reasons."""
+    """Return the rows with the fastest chip first. If short, each chip with figures has one."""
     chips = grouped((each.heading, each) for each in entries).values()
     chosen = [(ranking.among([each.run for each in chip]).first_choice, chip) for chip in chips]
     chosen.sort(key=lambda pair: ranking.time.read(pair[0]) or math.inf)
@@ -81,14 +81,17 @@ def _by_speed(entries: Sequence[Entry], ranking: Ranking, is_short: bool) -> lis
     return short if is_short and short else [each for _, chip in chosen for each in chip]
 
 
-def yardstick_note(table: Comparison) -> Iterator[str]:
+def ranking_notes(table: Comparison) -> Iterator[str]:
+    """Say why the marks pass over the yardstick, or over the runtime that --against names."""
     if table.has_yardstick:
         name = next(run.runtime.name for run in table.runs if run.runtime.is_yardstick)
         yield f"{name} is the yardstick, and cannot win."
+    if table.reference and table.reference.status != "ok":
+        yield f"There are no ratios to {table.against}, since it is not ok."
 
 
 def table_notes(table: Comparison, is_short: bool) -> Iterator[str]:
-    yield from yardstick_note(table)
+    yield from ranking_notes(table)
     if any(map(has_deadline, table.runs)):
         yield "Times are the slowest input's."
     yield from limit_notes(table.runs, "chip" if table.is_choice_of_chip else "case")
@@ -96,9 +99,10 @@ def table_notes(table: Comparison, is_short: bool) -> Iterator[str]:
 
 
 def turned_table(comparison: Comparison) -> Table:
-    """One model on one board, with a row for each runtime. The headline has the verdicts too."""
+    """Return the table of one model on one board, with a row for each runtime."""
     entries = [Entry(run, label) for label, run in comparison.labelled]
-    table = _table("", entries, comparison.ranking.time, (), comparison)
+    table = _table("", entries, comparison.ranking.time, (), [comparison], has_versions=True)
+    # The headline names what failed, so a narrow terminal can do without the verdicts.
     return table._replace(spare=(*_SPARE, "Verdict"))
 
 
@@ -107,18 +111,21 @@ def _table(
     entries: Sequence[Entry],
     time: Metric,
     starred: Container[int],
-    comparison: Comparison | None = None,
+    with_ratios: Sequence[Comparison],
+    has_versions: bool = False,
 ) -> Table:
-    """The figures get ratios and a version if they are those of one comparison."""
+    """Return a table with a row for each entry, and a * on each run whose id is in `starred`."""
     runs = [entry.run for entry in entries]
     unit, slowest = runs[0].time.unit, any(map(has_deadline, runs))
-    columns = {"Version": [words(run.runtime.version) for run in runs]} if comparison else {}
-    for metric in (time if each is TIME else each for each in metrics_of(runs)):
-        plain = (figure(run, text(metric, run)) for run in runs)
-        cells = zip(ranked(comparison, metric) if comparison else plain, runs, strict=True)
+    columns = {"Version": [words(run.runtime.version) for run in runs]} if has_versions else {}
+    is_asked = any(each.against for each in with_ratios)
+    for metric in Ranking(tuple(runs), time).metrics:
+        cells = {id(run): figure(run, text(metric, run)) for run in runs}
+        for each in with_ratios:
+            cells |= zip(map(id, each.runs), ranked(each, metric), strict=True)
         title = metric.heading(unit).removesuffix(", bytes") if metric.has_ratios else metric.title
         columns[time.unit_on(unit) if metric is time else title] = [
-            with_share(cell, metric, run) for cell, run in cells
+            with_share(cells[id(run)], metric, run, keeps_ratio=is_asked) for run in runs
         ]
         if metric is time and any(run.estimate for run in runs) and time.unit:
             columns["range"] = [figure(run, estimate_range(run, slowest)) for run in runs]
