@@ -78,7 +78,7 @@ class Comparison:
 
     @cached_property
     def jobs(self) -> list["Comparison"]:
-        """The parts within which runs can be ranked."""
+        """This comparison split by job and unit of time. Runs are ranked only within one part."""
         return [replace(self, ranking=each) for each in rankings(self.runs)]
 
     @property
@@ -115,7 +115,7 @@ def comparisons(result: Result, against: str | None = None) -> list[Comparison]:
 
 
 def combined(found: Sequence[Comparison]) -> Comparison:
-    """All the runs as one comparison, which names a model or a board only if they share it."""
+    """Return one comparison of all the runs. It names a model or a board only if all share it."""
     models, boards = {each.model for each in found}, {each.board for each in found}
     has_one_label = len({label for each in found for label in each.labels}) == 1
     joint = "on" if len(models) == 1 else "with"
@@ -133,7 +133,7 @@ def combined(found: Sequence[Comparison]) -> Comparison:
 
 
 def short_titles(found: Sequence[Comparison]) -> list[str]:
-    """Each title, without the model or the board that all share."""
+    """Return each comparison's title, without the model or the board that all share."""
     if len({each.model for each in found}) == 1:
         return [each.board for each in found]
     has_one_board = len({each.board for each in found}) == 1
@@ -145,7 +145,7 @@ def by_board(found: Iterable[Comparison]) -> list[list[Comparison]]:
 
 
 def _labels(tables: Sequence[Sequence[Run]]) -> dict[int, str]:
-    """Each runtime's name, with only what tells it from another on the same board."""
+    """Return each run's label by its id: its runtime, and what tells that from any namesake."""
     labels = {}
     for alike in grouped(((r.board.name, r.runtime.name), r) for t in tables for r in t).values():
         has_releases = len(set(map(_release, alike))) > 1

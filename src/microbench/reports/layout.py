@@ -32,7 +32,7 @@ def _width(text: str) -> int:
 
 
 def _shortened(text: str, width: int) -> str:
-    """The text made printable, and without its middle if no line could hold it."""
+    """Return the text made printable, with "..." for its middle if it is wider than `width`."""
     text = short = printable(text)
     kept = min(len(text), width) // 2
     while _width(short) > width and kept > 1:
@@ -99,7 +99,7 @@ def _total(columns: Sequence[_Column]) -> int:
 
 
 def _bands(columns: list[_Column], room: int) -> list[list[_Column]]:
-    """The columns in the fewest equal parts that each fit."""
+    """Split the columns into the fewest equal groups that each fit the room."""
     for count in range(1, len(columns) + 1):
         size = -(-len(columns) // count)
         bands = [columns[at : at + size] for at in range(0, len(columns), size)]

@@ -14,7 +14,7 @@ class Cell(NamedTuple):
     """What stands beside a figure, such as its ratio to the best."""
     tone: Tone = ""
     is_words: bool = False
-    """Words take the whole cell, where a figure lines up beside the notes."""
+    """Whether the text is words, which end at the cell's edge. A figure ends where notes begin."""
     link: str = ""
     """The anchor in the same page that it leads to."""
 
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
     @classmethod
     def heading(cls, label: str, link: str = "") -> "Row":
-        """One with no cells, whose label may take the table's whole width."""
+        """Return a row with no cells, whose label may take the table's whole width."""
         return cls(label, (), link=link)
 
 
@@ -44,7 +44,7 @@ class Table(NamedTuple):
 
     @property
     def figures(self) -> list[Row]:
-        """Its rows without the headings, which fit into no column."""
+        """The rows that have cells, and so are not headings."""
         return [row for row in self.rows if row.cells]
 
     def trimmed(self) -> "Table":

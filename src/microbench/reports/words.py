@@ -24,7 +24,7 @@ def ratio(value: float, best: float) -> str:
 
 
 def change(old: int, new: int, out_of: int | None = None) -> str:
-    """The change in percent, or in points if both are shares. A real one never reads as zero."""
+    """Return the change in percent, or in points of `out_of`. It is never rounded to zero."""
     if (out_of or old) <= 0 or old == new:
         return ""
     percent, unit = 100 * (new - old) / (out_of or old), " points" if out_of else "%"

@@ -1,10 +1,10 @@
 """Warn where two builds differ in a way that can decide a comparison."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from microbench.results import warnings
+from microbench.results.grouping import grouped
 from microbench.results.ranking import on_other_inputs, side_by_side
 from microbench.results.schema import ResultWarning, Run, RuntimeInfo
 
@@ -41,23 +41,21 @@ def audit(runs: Sequence[Run]) -> Iterator[ResultWarning]:
 def build_differences(runs: Iterable[Run]) -> list[ResultWarning]:
     """A warning for each property that differs, starting with the one likely to matter most."""
     real = [run for run in runs if not run.runtime.is_yardstick]
-    sides: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-    for run in real:
-        for label, value in build_properties(run).items():
-            if not (label == "compiler" and _has_own_back_end(run.runtime)):
-                sides[label][value][run.runtime.name] = None
+    stated = grouped(
+        (label, (value, run.runtime.name))
+        for run in real
+        for label, value in build_properties(run).items()
+        if not (label == "compiler" and _has_own_back_end(run.runtime))
+    )
     # CMSIS-NN has integer kernels, and an FPU serves only float ones.
     kinds = set(map(_arithmetic, real))
     idle = "kernels" if kinds == {"float"} else "float ABI" if kinds == {"integer"} else None
-    return [
-        warnings.unequal_builds(
-            label,
-            "; ".join(f"{', '.join(names)}: {value}" for value, names in sides[label].items()),
-            _PROPERTIES[label][1],
-        )
-        for label in sorted(_PROPERTIES, key=lambda label: label == idle)
-        if len(sides[label]) > 1
-    ]
+    found = []
+    for label in sorted(_PROPERTIES, key=lambda label: label == idle):
+        if len(sides := grouped(dict.fromkeys(stated.get(label, ())))) > 1:
+            text = "; ".join(f"{', '.join(names)}: {value}" for value, names in sides.items())
+            found.append(warnings.unequal_builds(label, text, _PROPERTIES[label][1]))
+    return found
 
 
 def _arithmetic(run: Run) -> str | None:
@@ -69,6 +67,6 @@ def _arithmetic(run: Run) -> str | None:
 
 
 def _has_own_back_end(runtime: RuntimeInfo) -> bool:
-    """Such a model compiler is itself what is compared, so nobody can match its compiler."""
+    """Return whether it makes its own machine code, so that no build can match its compiler."""
     compiler = runtime.build.compiler or ""
     return runtime.kind == "compiler" and not compiler.startswith(("GCC", "Clang"))

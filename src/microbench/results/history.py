@@ -21,7 +21,7 @@ _WORKS = ("ok", "unverified")
 
 
 def followed() -> tuple[Metric, ...]:
-    """The metrics whose every figure a history holds."""
+    """Return the metrics that a history records at every point."""
     return (*METRICS.values(), ESTIMATE)
 
 
@@ -34,7 +34,7 @@ class Point(Struct, frozen=True, kw_only=True):
     figures: dict[str, int | None]
     """By metric."""
     out_of: dict[str, int] = field(default_factory=dict)
-    """What each figure that is a share, such as accuracy, is a share of."""
+    """The total behind each figure that is a share, such as the number of samples for accuracy."""
 
 
 class Step(Struct, frozen=True, kw_only=True):

@@ -10,10 +10,12 @@ from microbench.results.statistics import times_differ
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Metric:
+    """One kind of figure: how to read it from a run, compare it and put it in words."""
+
     key: str
-    """Its name in options, limits and JSON."""
+    """The name in options, limits and JSON."""
     name: str
-    """Its name inside a sentence."""
+    """The name inside a sentence."""
     unit: str | None
     """None for the board's unit of time."""
     read: Callable[[Run], int | None]
@@ -23,14 +25,14 @@ class Metric:
     missed: str = "over a limit"
     """The verdict on a run that misses a limit on it."""
     needs: str = "the same options"
-    """What must be given for a run to have the figure."""
+    """The option that a run needs to have the figure, which an error names when it is missing."""
     show: Callable[[Run], str | None] | None = None
     """The figure as a table gives it, where that is not the count of whole units."""
     amount: str = "{figure} {unit}"
-    """How a sentence gives the figure."""
+    """The template by which a sentence gives the figure."""
     has_ratios: bool = True
     out_of: Callable[[Run], int | None] = lambda run: None
-    """What the figure is a share of. It is then shown in percent, and a change in points."""
+    """The total that the figure is a share of. It then shows in percent, and changes in points."""
     parts: Callable[[Run], Mapping[str, int | None]] = lambda run: {}
     """The figures that add up to it, by name."""
     is_beyond_noise: Callable[[Run, Run], bool] = lambda first, second: True
@@ -51,7 +53,7 @@ class Metric:
         return f"{self.title}, {self.unit_on(time_unit)}"
 
     def field_name(self, time_unit: str) -> str:
-        """Its name in CSV and JUnit, such as ram_bytes."""
+        """Return the name in CSV and JUnit, such as ram_bytes."""
         return f"{self.key}_{self.unit_on(time_unit)}".replace(" ", "_")
 
     def shortfall(self, limit: Limit, time_unit: str) -> str:
@@ -137,7 +139,7 @@ ERROR = Metric(
 )
 """It stands in for accuracy where the labels are real values."""
 COSTS = (TIME, RAM, FLASH)
-"""Every run that is measured has these."""
+"""The metrics that every measured run has."""
 METRICS = {metric.key: metric for metric in (*COSTS, ACCURACY, ERROR)}
 ESTIMATE = Metric(
     key="estimate",

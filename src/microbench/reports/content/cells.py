@@ -1,9 +1,9 @@
-"""Figures as text and as cells, marked as the ranking has them."""
+"""A metric's figures as text and as table cells, with their ratios and the mark of the best."""
 
 from collections.abc import Iterable
 
 from microbench.reports.comparison import Comparison
-from microbench.reports.tables import Cell
+from microbench.reports.tables import Cell, Tone
 from microbench.reports.words import ratio, share
 from microbench.results.metrics import Metric
 from microbench.results.schema import Run
@@ -27,13 +27,17 @@ def figure(run: Run, text: str | None) -> Cell:
     return Cell(text + UNVERIFIED_MARK if run.status == "unverified" else text)
 
 
+def tone_of(metric: Metric, old: int, new: int) -> Tone:
+    return "" if new == old else "bad" if metric.worsening(old, new) > 0 else "good"
+
+
 def unranked(runs: Iterable[Run], values: Values) -> tuple[Cell, ...]:
     pairs = zip(runs, values, strict=True)
     return tuple(figure(run, None if value is None else f"{value:,}") for run, value in pairs)
 
 
 def ranked(comparison: Comparison, metric: Metric, part: Values | None = None) -> tuple[Cell, ...]:
-    """A metric's figures, or those of a part of it, with the best marked.
+    """Return a cell for each run's figure, or for its value in `part`, with the best marked.
 
     The others get ratios to the best, or to the run that was asked for.
     """

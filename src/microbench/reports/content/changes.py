@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
+from microbench.reports.content.cells import tone_of
+from microbench.reports.tables import Cell, Row, Section, Table, words
 from microbench.reports.words import change as percent_change
 from microbench.reports.words import sentence
 from microbench.results.changes import CaseDiff, Change
@@ -41,12 +42,6 @@ def _name(case: CaseDiff) -> str:
     return f"{case.model} on {case.board}, {case.runtime}"
 
 
-def _tone(change: Change, old: int, new: int) -> Tone:
-    if new == old:
-        return ""
-    return "bad" if metric_named(change.metric).worsening(old, new) > 0 else "good"
-
-
 def _summary(case: CaseDiff, metrics: list[Metric]) -> tuple[Cell, ...]:
     text = (
         "another model" if case.another_model and case.changes else case.verdict.replace("_", " ")
@@ -62,7 +57,7 @@ def _brief(change: Change) -> Cell:
     if not change.significant:
         return Cell("same" if change.old == change.new else "noise")
     text = percent_change(change.old, change.new, change.out_of) or f"{change.new - change.old:+,}"
-    return Cell(text, tone=_tone(change, change.old, change.new))
+    return Cell(text, tone=tone_of(metric_named(change.metric), change.old, change.new))
 
 
 def _row(label: str, old: int | None, new: int | None, last: Cell, depth: int = 0) -> Row:
@@ -71,7 +66,8 @@ def _row(label: str, old: int | None, new: int | None, last: Cell, depth: int = 
 
 
 def _growth(change: Change, old: int, new: int) -> Cell:
-    return Cell(f"{new - old:+,}", percent_change(old, new, change.out_of), _tone(change, old, new))
+    tone = tone_of(metric_named(change.metric), old, new)
+    return Cell(f"{new - old:+,}", percent_change(old, new, change.out_of), tone)
 
 
 def _detail(case: CaseDiff) -> Section:
@@ -84,9 +80,8 @@ def _detail(case: CaseDiff) -> Section:
         last = _brief(change)
         if change.significant and change.old is not None and change.new is not None:
             last = _growth(change, change.old, change.new)
-        rows.append(
-            _row(metric_named(change.metric).heading(case.unit), change.old, change.new, last)
-        )
+        heading = metric_named(change.metric).heading(case.unit)
+        rows.append(_row(heading, change.old, change.new, last))
         rows += [
             _row(part.name, part.old, part.new, _growth(change, part.old or 0, part.new or 0), 1)
             for part in change.parts[:_MOST_PARTS]

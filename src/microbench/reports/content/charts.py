@@ -7,17 +7,7 @@ from typing import NamedTuple
 from microbench.reports.comparison import Comparison, combined
 from microbench.reports.content.cells import text
 from microbench.reports.content.operators import line_up
-from microbench.reports.content.plots import (
-    BOTTOM,
-    LEFT,
-    RIGHT,
-    TOP,
-    Mark,
-    Plot,
-    axis_for,
-    labelled,
-    round_axis,
-)
+from microbench.reports.content.plots import ACROSS, UP, Mark, Plot, axis_for, labelled, round_axis
 from microbench.results.metrics import FLASH, RAM, Metric
 from microbench.results.ranking import side_by_side
 from microbench.results.schema import Run
@@ -74,8 +64,8 @@ def _scatter(
     points = [(s, t * scale, r) for r in runs if (s := memory.read(r)) and (t := time.read(r))]
     if not points:
         return None
-    x = axis_for(memory.heading(unit), [size for size, _, _ in points], LEFT, RIGHT)
-    y = axis_for(unit, [taken for _, taken, _ in points], BOTTOM, TOP)
+    x = axis_for(memory.heading(unit), [size for size, _, _ in points], ACROSS)
+    y = axis_for(unit, [taken for _, taken, _ in points], UP)
     marks = []
     for size, taken, run in points:
         name, place = table.label(run), (x.place(size), y.place(taken))
@@ -90,8 +80,8 @@ def memory_over_time(comparison: Comparison, series: Series) -> Plot | None:
     most = max((live or 0 for line in lines for live in line.live_bytes), default=0)
     if most <= 0:
         return None
-    x = round_axis("operators done", len(lines), LEFT, RIGHT)
-    y = round_axis("live bytes", most, BOTTOM, TOP)
+    x = round_axis("operators done", len(lines), ACROSS)
+    y = round_axis("live bytes", most, UP)
     marks = []
     for column, (label, _) in enumerate(ranked):
         lives = {n: v for n, line in enumerate(lines) if (v := line.live_bytes[column]) is not None}

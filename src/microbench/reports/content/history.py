@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from microbench.reports.content.cells import tone_of
 from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
 from microbench.reports.words import change, listed, sentence, share, some
 from microbench.results.grouping import grouped
@@ -51,7 +52,7 @@ def weight(found: Found) -> tuple[int, float]:
 
 
 def by_weight(history: History) -> list[Series]:
-    """Those with more than one point, the worst first."""
+    """Return the series that have more than one point, the worst first."""
     return sorted(
         (series for series in history.series if len(series.points) > 1),
         key=lambda series: min((weight((series, step)) for step in series.steps), default=(3, 0)),
@@ -74,14 +75,9 @@ def _answer(history: History, found: Sequence[Found]) -> tuple[str, ...]:
     if regressions:
         series, step = regressions[0]
         culprit, others = series.points[step.at], _names(regressions)[1:]
-        sentences = [
-            sentence(
-                f"{_place(culprit)} regressed: for {series_name(series)}, {_what(series, step)}"
-            ),
-            f"So did {some(others)}, of {count}."
-            if others
-            else f"It is the only one of {count} that did.",
-        ]
+        worst = f"{_place(culprit)} regressed: for {series_name(series)}, {_what(series, step)}"
+        alone = f"It is the only one of {count} that did."
+        sentences = [sentence(worst), f"So did {some(others)}, of {count}." if others else alone]
     else:
         opening = f"Nothing that can be compared is {history.threshold:g}% worse, in {count}."
         sentences = [opening, *_drift(history)]
@@ -103,7 +99,7 @@ def size_of(series: Series, step: Step) -> str:
 
 
 def _overall_change(series: Series, metric: str) -> str:
-    """The change from the first figure to the last. Shares of two wholes have none in points."""
+    """Return the change from the first figure to the last, in points if both have one total."""
     values, wholes = known(series, metric), {x.out_of.get(metric) for x in series.points} - {None}
     return change(values[0], values[-1], wholes.pop() if len(wholes) == 1 else None)
 
@@ -173,9 +169,8 @@ def _trends(shown: Sequence[Series], has_plots: bool) -> Table:
         for metric in followed():
             if values := known(series, metric.key):
                 first, last = values[0], values[-1]
-                tone: Tone = "bad" if metric.worsening(first, last) > 0 else "good"
-                change_text = _overall_change(series, metric.key)
-                moved = Cell(change_text, tone=tone) if first != last else Cell("same")
+                text = _overall_change(series, metric.key) if first != last else "same"
+                moved = Cell(text, tone=tone_of(metric, first, last))
                 bars = Cell() if has_plots else Cell(_bars(values))
                 cells = (Cell(f"{first:,}"), Cell(f"{last:,}"), moved, bars)
                 rows.append(Row(metric.heading(series.unit), cells, 1))

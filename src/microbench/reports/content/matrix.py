@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from microbench.reports.content.cautions import Caution, cautioned
-from microbench.reports.tables import Cell, Row, Section, Table, Tone
-from microbench.reports.words import listed, three_digits
+from microbench.reports.tables import Cell, Row, Section, Table, Tone, words
+from microbench.reports.words import listed, ratio, three_digits
 from microbench.results.fairness import build_differences
 from microbench.results.grouping import grouped
 from microbench.results.matrix import (
@@ -39,7 +39,7 @@ def title(matrix: Matrix) -> str:
 
 
 def anchor(kernel: Kernel) -> str:
-    """The one that GitHub gives the kernel's heading."""
+    """Return the anchor that GitHub gives the kernel's heading."""
     return f"{kernel.op}-{kernel.dtype}".lower()
 
 
@@ -91,7 +91,7 @@ def _findings(matrix: Matrix) -> Iterator[str]:
 
 
 def _kernels_of(runs: Sequence[Run]) -> str:
-    """With their types if there is room for that."""
+    """Return the runs' operators as a list, with their types if there is room for that."""
     names = list(dict.fromkeys(str(kernel_of(run)) for run in runs))
     if len(names) > _MOST_NAMED:
         names = list(dict.fromkeys(probe_of(run).op for run in runs))
@@ -100,18 +100,11 @@ def _kernels_of(runs: Sequence[Run]) -> str:
 
 
 def gaps(matrix: Matrix, most: int) -> Section:
-    rows = tuple(
-        Row(
-            str(gap.kernel),
-            (
-                Cell(matrix.labels[column_of(gap.slower)], is_words=True),
-                Cell(matrix.labels[column_of(gap.fastest)], is_words=True),
-                Cell(f"{three_digits(gap.ratio)}x"),
-            ),
-        )
-        for gap in matrix.gaps()[:most]
-    )
-    table = Table("Furthest behind", ("runtime", "behind", "by"), rows)
+    rows = []
+    for gap in matrix.gaps()[:most]:
+        names = (words(matrix.labels[column_of(run)]) for run in (gap.slower, gap.fastest))
+        rows.append(Row(str(gap.kernel), (*names, Cell(ratio(gap.ratio, 1)))))
+    table = Table("Furthest behind", ("runtime", "behind", "by"), tuple(rows))
     return Section("", (table,) if rows else ())
 
 
@@ -161,7 +154,7 @@ def _speed(run: Run | None) -> Cell:
 
 
 def brief_cases(matrix: Matrix, kernel: Kernel) -> Section:
-    """Its variants, then those that are not right. Each verdict has only its first reason."""
+    """Return a kernel's variants, then those that are not right, with their first reasons."""
     row = matrix.cells[kernel]
     variants = list(dict.fromkeys(probe_of(run).variant for runs in row.values() for run in runs))
     notes, refusing = [f"Cases: {', '.join(variants)}."], []
@@ -184,7 +177,7 @@ def full_cases(matrix: Matrix, kernel: Kernel) -> Section:
     for column, runs in row.items():
         for probe in map(probe_of, runs):
             tone = "good" if probe.verdict == "right" else _tone(probe.verdict)
-            by_variant[probe.variant][column] = Cell(probe.verdict, tone=tone, is_words=True)
+            by_variant[probe.variant][column] = words(probe.verdict, tone)
         for reason, alike in grouped((run.reason, run) for run in runs if run.reason).items():
             variants = ", ".join(probe_of(run).variant for run in alike)
             notes.append(f"{matrix.labels[column]}, {variants}: {reason}")

@@ -33,16 +33,14 @@ def mean_sections(comparisons: Sequence[Comparison]) -> Iterator[Section]:
             groups.append(versatile)
         for group in groups:
             others = [label for label in labels if label not in group]
-            ok = Row(
-                "Models that are ok", tuple(words(f"{counts[x]} of {len(models)}") for x in group)
-            )
+            ok = tuple(words(f"{counts[label]} of {len(models)}") for label in group)
             shared = _shared(models, group)
-            names = (
-                f": {listed(x.model for x in shared)}" if len(shared) <= _MOST_MODELS_NAMED else ""
-            )
+            rows = filled([Row("Models that are ok", ok), *_means(shared, group)])
+            named = [model.model for model in shared]
+            names = f": {listed(named)}" if len(named) <= _MOST_MODELS_NAMED else ""
             yield Section(
                 f"{title}, without {listed(others)}" if others else title,
-                (Table("", tuple(group), filled([ok, *_means(shared, group)])),),
+                (Table("", tuple(group), rows),),
                 (f"Over the {counted(len(shared), 'model')} that all of these run{names}.",),
             )
         if not groups:

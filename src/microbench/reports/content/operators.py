@@ -71,7 +71,7 @@ def operator_tables(comparison: Comparison, *, by_kind: bool = False) -> list[Ta
 
 
 def main_operators(comparison: Comparison) -> Table:
-    """The few that take most of some runtime's time. In a longer model they are summed by kind."""
+    """Return the few operators that take most time, summed by kind in a longer model."""
     runs = comparison.runs
     lines = line_up(runs, by_kind=any(len(run.operators) > _MAIN_OPERATORS for run in runs))
 
@@ -99,19 +99,13 @@ def _most(values: Iterable[int | None]) -> int | None:
 
 
 def _times(comparison: Comparison, lines: list[Line]) -> Table:
-    runs = comparison.runs
     repeats = any(line.calls != 1 for line in lines)
-    rows = [
-        Row(
-            line.label,
-            ranked(comparison, TIME, line.times),
-            aside=f"{line.calls:,}" if repeats else "",
-        )
-        for line in lines
-    ]
-    rows.append(
-        Row("dispatch overhead", ranked(comparison, TIME, [run.time.dispatch for run in runs]))
-    )
+    rows = []
+    for line in lines:
+        calls = f"{line.calls:,}" if repeats else ""
+        rows.append(Row(line.label, ranked(comparison, TIME, line.times), aside=calls))
+    between = [run.time.dispatch for run in comparison.runs]
+    rows.append(Row("dispatch overhead", ranked(comparison, TIME, between)))
     title = f"{comparison.unit.capitalize()} by operator"
     return Table(title, comparison.labels, filled(rows), "calls" if repeats else "")
 

@@ -9,6 +9,7 @@ from microbench.reports.words import short_count
 
 # The drawing area within an SVG that is 400 by 250.
 LEFT, RIGHT, TOP, BOTTOM = 52, 388, 14, 208
+ACROSS, UP = (LEFT, RIGHT), (BOTTOM, TOP)
 # A label's size in the largest type that the style sheet uses.
 _LINE, _LETTER = 13, 6.8
 _RADIUS = 5
@@ -32,9 +33,8 @@ class Axis(NamedTuple):
     is_logarithmic: bool = False
 
     def place(self, value: float) -> float:
-        low, at, high = map(
-            math.log if self.is_logarithmic else float, (self.low, value, self.high)
-        )
+        scaled = math.log if self.is_logarithmic else float
+        low, at, high = map(scaled, (self.low, value, self.high))
         share = (at - low) / (high - low)
         return round(self.start + (self.end - self.start) * share, 1)
 
@@ -79,7 +79,7 @@ class Plot(NamedTuple):
         return [mark for mark in self.marks if mark.label and mark.label.text != mark.name]
 
 
-def round_axis(title: str, most: float, start: float, end: float, least: float = 0) -> Axis:
+def round_axis(title: str, most: float, ends: tuple[int, int], least: float = 0) -> Axis:
     """An axis between round numbers. It starts at zero unless `least` is given."""
     span = (most - least) or 1
     power = 10.0 ** math.floor(math.log10(span / _MOST_TICKS))
@@ -88,23 +88,23 @@ def round_axis(title: str, most: float, start: float, end: float, least: float =
     steps = range(math.floor(least / step), math.ceil((least + span) / step) + 1)
     values = [number * step for number in steps]
     texts = [short_count(value, trim=True) if step >= 1 else f"{value:g}" for value in values]
-    return Axis(title, values[0], values[-1], start, end, tuple(zip(values, texts, strict=True)))
+    return Axis(title, values[0], values[-1], *ends, tuple(zip(values, texts, strict=True)))
 
 
-def axis_for(title: str, values: Sequence[float], start: float, end: float) -> Axis:
+def axis_for(title: str, values: Sequence[float], ends: tuple[int, int]) -> Axis:
     """Logarithmic if the small values would otherwise lie in a heap."""
     least, most = min(values), max(values)
     if least <= 0 or most < _WIDEST_LINEAR_RATIO * least:
-        return round_axis(title, most, start, end)
+        return round_axis(title, most, ends)
     powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
     marked = tuple(
         (10.0**n, short_count(10**n, trim=True) if n >= 0 else f"{10.0**n:g}") for n in powers
     )
-    return Axis(f"{title} (log scale)", marked[0][0], marked[-1][0], start, end, marked, True)
+    return Axis(f"{title} (log scale)", marked[0][0], marked[-1][0], *ends, marked, True)
 
 
 def labelled(marks: Sequence[Mark], lie_on_a_line: bool = False) -> list[Mark]:
-    """Each with its name if all the names fit, and otherwise with a number."""
+    """Return the marks labelled with their names if all of those fit, or else with numbers."""
     for texts, reach in (
         ([mark.name for mark in marks], 3),
         (map(str, range(1, len(marks) + 1)), 16),
@@ -122,7 +122,7 @@ def labelled(marks: Sequence[Mark], lie_on_a_line: bool = False) -> list[Mark]:
 def _placed(
     marks: Sequence[Mark], texts: Sequence[str], reach: int, avoids_level: bool
 ) -> list[Label | None]:
-    """Put each at the nearest place where it covers nothing, up to `reach` lines away."""
+    """Put each label at the nearest place where it covers nothing, up to `reach` lines away."""
     offsets = sorted(
         product(range(9, 9 + 6 * reach, 18), range(-reach * _LINE, reach * _LINE + 1, _LINE)),
         key=lambda offset: math.hypot(*offset),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from microbench.reports.comparison import Comparison, by_board
+from microbench.reports.content.cells import tone_of
 from microbench.reports.tables import Cell, Row, Section, Table, filled
 from microbench.reports.words import change
 from microbench.results.grouping import grouped
@@ -19,10 +20,8 @@ def release_sections(comparisons: Sequence[Comparison]) -> Iterator[Section]:
             columns = {model.model: list(map(dict(model.ok).get, labels)) for model in models}
             tables = []
             for metric in METRICS.values():
-                rows = filled(
-                    Row(name, tuple(_cells(metric, runs))) for name, runs in columns.items()
-                )
-                if rows:
+                lines = (Row(name, tuple(_cells(metric, runs))) for name, runs in columns.items())
+                if rows := filled(lines):
                     tables.append(Table(metric.heading(models[0].unit), labels, rows))
             if tables:
                 title = f"{family} across releases on {models[0].board}"
@@ -54,9 +53,6 @@ def _cells(metric: Metric, runs: list[Run | None]) -> Iterator[Cell]:
         if not metric.differs(earlier, run):
             yield Cell(f"{value:,}", "tie" if previous else "")
         else:
-            yield Cell(
-                f"{value:,}",
-                change(before, value, metric.out_of(run)),
-                "bad" if metric.worsening(before, value) > 0 else "good",
-            )
+            moved = change(before, value, metric.out_of(run))
+            yield Cell(f"{value:,}", moved, tone_of(metric, before, value))
         previous = run, value

@@ -1,17 +1,7 @@
 """A plot of each metric over a history, with its steps named."""
 
 from microbench.reports.content.history import LEAST_TREND_SPAN, known, size_of
-from microbench.reports.content.plots import (
-    BOTTOM,
-    LEFT,
-    RIGHT,
-    TOP,
-    Axis,
-    Mark,
-    Plot,
-    labelled,
-    round_axis,
-)
+from microbench.reports.content.plots import ACROSS, UP, Axis, Mark, Plot, labelled, round_axis
 from microbench.results.history import Series, followed
 from microbench.results.metrics import Metric
 
@@ -29,20 +19,12 @@ def _plot(series: Series, metric: Metric) -> Plot:
     points, values = series.points, known(series, metric.key)
     least = min(values)
     most = max(*values, round(least * (1 + LEAST_TREND_SPAN)))
-    y = round_axis(metric.unit_on(series.unit), most, BOTTOM, TOP, least)
+    y = round_axis(metric.unit_on(series.unit), most, UP, least)
     last = len(points) - 1
-    ticks = tuple(
-        (at, points[at].name[:_LONGEST_TICK]) for at in dict.fromkeys((0, last // 2, last))
-    )
+    ticks = tuple((at, points[at].name[:_LONGEST_TICK]) for at in sorted({0, last // 2, last}))
     margin = max(last, 1) / 8  # room for the names at either end
-    x = Axis(
-        "by commit date" if series.is_by_date else "as given",
-        -margin,
-        last + margin,
-        LEFT,
-        RIGHT,
-        ticks,
-    )
+    order = "by commit date" if series.is_by_date else "as given"
+    x = Axis(order, -margin, last + margin, *ACROSS, ticks)
 
     line, is_drawing = "", False
     for at, point in enumerate(points):

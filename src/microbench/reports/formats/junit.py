@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from microbench.reports.comparison import comparisons
 from microbench.results.diff import Diff
 from microbench.results.matrix import is_fault
-from microbench.results.metrics import DURATION, METRICS, metric_named
+from microbench.results.metrics import METRICS, metric_named
 from microbench.results.schema import Result, Run
 from microbench.support.text import printable
 
@@ -33,13 +33,10 @@ def render_diff(diff: Diff) -> str:
         if title not in suites:
             suites[title] = SubElement(root, "testsuite", name=title)
         case = SubElement(suites[title], "testcase", classname=title, name=printable(each.runtime))
-        properties = SubElement(case, "properties")
-        SubElement(properties, "property", name="verdict", value=each.verdict)
+        values: dict[str, object] = {"verdict": each.verdict}
         for change in each.changes:
-            for side, value in (("old", change.old), ("new", change.new)):
-                if value is not None:
-                    name = f"{change.metric}_{side}"
-                    SubElement(properties, "property", name=name, value=str(value))
+            values |= {f"{change.metric}_old": change.old, f"{change.metric}_new": change.new}
+        _add_properties(case, values)
         if message := printable("; ".join(each.failures)):
             SubElement(case, "failure", type=each.verdict, message=message).text = message
         elif not each.changes:
@@ -57,22 +54,21 @@ def _document(root: Element) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
+def _add_properties(case: Element, values: dict[str, object]) -> None:
+    properties = SubElement(case, "properties")
+    for name, value in values.items():
+        if value is not None:
+            SubElement(properties, "property", name=name, value=str(value))
+
+
 def _describe(run: Run, case: Element) -> None:
     # Figures are properties. The `time` attribute means seconds, which a count is not.
-    properties = SubElement(case, "properties")
-    SubElement(properties, "property", name="status", value=run.status)
-    for metric in METRICS.values():
-        if (value := metric.read(run)) is not None:
-            SubElement(
-                properties, "property", name=metric.field_name(run.time.unit), value=str(value)
-            )
+    figures = {metric.field_name(run.time.unit): metric.read(run) for metric in METRICS.values()}
+    _add_properties(case, {"status": run.status, **figures})
 
     problems = [] if run.status == "ok" else [": ".join(filter(None, [run.status, run.reason]))]
-    for limit in (each for each in run.limits if each.headroom < 0):
-        metric = metric_named(limit.metric)
-        side = "under its floor" if metric.more_is_better else "over its limit"
-        unit = f" {metric.unit}" if metric is DURATION else ""  # the others are in the properties
-        problems.append(f"{metric.name} is {-limit.headroom:,}{unit} {side} of {limit.limit:,}")
+    missed = (limit for limit in run.limits if limit.headroom < 0)
+    problems += (metric_named(limit.metric).shortfall(limit, run.time.unit) for limit in missed)
     message = printable("; ".join(problems))
     if run.failed or is_fault(run):
         kind = "over_limit" if run.status == "ok" else run.status
