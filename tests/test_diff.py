@@ -19,6 +19,7 @@ from microbench.results.store import save
 from microbench.support.files import BUNDLED_MODELS
 
 BETA = run("beta")
+REFUSED = replace(broken("alpha", expected=True), status="unsupported")
 SLOWER = run(times=(1000, 7200, 1000))
 
 
@@ -113,6 +114,7 @@ def test_runs_that_are_not_comparable_are_called_so_and_fail_a_gate(new, reason)
         ([run()], [broken("alpha", expected=True)], ["broke"], True),  # nothing is left to judge
         ([broken("alpha")], [broken("alpha")], ["not_ok"], True),
         ([broken("alpha"), BETA], [broken("alpha"), BETA], ["not_ok", "same"], False),
+        ([REFUSED, BETA], [broken("alpha"), BETA], ["not_ok", "same"], True),
         ([BETA], [broken("alpha"), BETA], ["added", "same"], True),
         ([BETA], [broken("alpha", expected=True), BETA], ["added", "same"], False),
         ([run(), BETA], [run(stored=True), BETA], ["added", "same", "vanished"], True),
@@ -286,3 +288,10 @@ def test_collected_false_passes_fail(shared_case, old, new, why):
     files = (shared_case(f"gate/{name}.json") for name in (old, new))
     cases = microbench.diff(*files, 1, allow_model_change=True).cases
     assert why in " ".join(failure for case in cases for failure in case.failures)
+
+
+def test_expecting_a_status_does_not_excuse_a_missed_budget():
+    over = (Limit(metric="ram", limit=10, headroom=-5),)
+    for status, fails in (("unverified", True), ("does_not_fit", False)):
+        new = replace(run(status=status), expected=True, limits=over)
+        assert (new.failed, between(new, new, None).failed) == (fails, fails)

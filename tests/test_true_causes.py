@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -65,6 +66,17 @@ def test_only_the_boxes_that_were_found_are_judged(tolerance, scales_boxes):
     pairs = zip(harmless.accepted, right_outputs(model, inputs), strict=True)
     assert [bounds.miss(output) for bounds, output in pairs] == [None] * 4
     assert finding(slot=0).mismatch is not None
+
+
+def test_an_output_that_is_computed_from_unwritten_slots_is_named_and_its_operator_judged():
+    model = load_model(detection(takes_best=True))
+    inputs = next(s for s in seeded_samples(model, 0) if 0 < right_outputs(model, s)[3][0] < 4)
+    for best, is_right in ((5, True), (999, False)):
+        outputs, judge = right_outputs(model, inputs), Judge(Reference(model), None, False)
+        outputs[2][0, 3], outputs[4][0] = 5, best
+        judge.predict(inputs)
+        assert (judge.assess({}, tuple(outputs), None).mismatch is None) == is_right
+        assert judge.evidence().from_unwritten == 4
 
 
 def test_a_frame_is_undefined_until_the_framer_has_filled():
@@ -147,6 +159,9 @@ def test_signatures_are_named_and_one_can_be_chosen(cli, compare):
     ]
     (warning,) = warned(usual, "several_signatures").values()
     assert all(word in warning for word in ("calibrate", "detect", "--signature"))
+    pair = (msgspec.convert(each, microbench.Result) for each in (usual, chosen))
+    (case,) = microbench.diff(*pair, 1e6, allow_model_change=True).cases
+    assert "another signature (calibrate, then detect)" in case.failures[0]
     assert [microbench.inspect(model, signature=s).macs for s in (None, "detect")] == [8, 20]
     assert "Signatures: calibrate, detect. This is calibrate" in cli("inspect", model).stdout
     assert "the nearest, 'detect'" in cli("compare", model, "--signature", "detekt").stderr
@@ -169,7 +184,10 @@ def test_a_dynamic_batch_is_trouble_only_where_it_added_operators():
     source = builder.input((1, 4), open_axes=[0])
     harmless = builder.build([builder.operator("TANH", [source], builder.tensor((1, 4)))])
     assert microbench.inspect(harmless).trouble == ()
-    assert [each.code for each in microbench.inspect(growing_batch()).trouble] == ["dynamic_batch"]
+    assert [each.code for each in microbench.inspect(growing_batch()).trouble] == [
+        "dynamic_batch",
+        "stale_shape",
+    ]
 
 
 @pytest.mark.parametrize("limit", [("--max-ram", "1M"), ("--chip", "nrf52840")])

@@ -11,7 +11,7 @@ def with_custom_options(builder, **options):
     builder.graph.operators[-1].customOptions = np.frombuffer(flexbuffers.Dumps(options), np.uint8)
 
 
-def detection(per_box=1, scales_boxes=False, states_shapes=True):
+def detection(per_box=1, scales_boxes=False, states_shapes=True, takes_best=False):
     """Few of its random scores pass the threshold, so the last slots stay unwritten."""
     builder, slots = ModelBuilder(), SLOTS * per_box
     codes, scores = builder.input((1, ANCHORS, 4)), builder.input((1, ANCHORS, 3))
@@ -31,6 +31,9 @@ def detection(per_box=1, scales_boxes=False, states_shapes=True):
     if scales_boxes:
         scaled = builder.tensor((1, slots, 4))
         outputs[0] = builder.operator("MUL", [outputs[0], builder.constant([96.0])], scaled)
+    if takes_best:
+        inputs = [outputs[2], builder.constant([1], "int32")]
+        outputs.append(builder.operator("REDUCE_MAX", inputs, builder.tensor((1,)), keepDims=False))
     return builder.build(outputs)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Unpack
 
 from microbench.board.catalogue import all_boards
+from microbench.check.causes import first_stale_shape
+from microbench.check.workload import check_feedable, host_timeout
 from microbench.errors import MicrobenchError
 from microbench.model import facts
 from microbench.model.graph import Model, Tensor
@@ -13,12 +15,13 @@ from microbench.model.load import load_model
 from microbench.model.signatures import part_that_runs, signature_that_runs, signatures_of
 from microbench.model.trouble import Trouble, known_trouble
 from microbench.running.case import RuntimeOnBoard
+from microbench.running.check_summary import explain_shape
 from microbench.running.option_table import ModelKeywords, with_keywords
 from microbench.running.options import Options
 from microbench.runtimes.protocol import NoFitError
 from microbench.runtimes.selection import named_runtime
 from microbench.runtimes.tf_micro.resolver import upstream_call
-from microbench.support import settings
+from microbench.support import host_worker, settings
 from microbench.support.files import PathLike
 
 
@@ -102,13 +105,25 @@ def inspect(model: PathLike | bytes, **keywords: Unpack[ModelKeywords]) -> Inspe
         ),
         macs=facts.total_macs(running),
         activation_bytes=max(live.values(), default=0),
-        trouble=known_trouble(loaded),
+        trouble=(*known_trouble(loaded), *_shape_trouble(loaded)),
         tf_micro_on_host=ask_tf_micro(loaded),
         kinds=tuple(OperatorKind(op, n, upstream_call(examples[op])) for op, n in counts.items()),
         refusals={name: _refusal(name, loaded) for name in settings.entries("runtimes")},
         signatures=tuple(signatures_of(loaded)),
         signature=signature_that_runs(loaded),
     )
+
+
+def _shape_trouble(model: Model) -> tuple[Trouble, ...]:
+    try:
+        check_feedable(model)
+        stale = host_worker.call(first_stale_shape, model, timeout=host_timeout(model, 1))
+    except (MicrobenchError, host_worker.HostRunError):  # `compare` says why it cannot run
+        return ()
+    if stale is None:
+        return ()
+    cure = "`microbench optimize` writes the real shapes into the file."
+    return (Trouble("stale_shape", f"{explain_shape(model, stale)}.", cure),)
 
 
 def _refusal(name: str, model: Model) -> str | None:

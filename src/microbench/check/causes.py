@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from microbench.check.reference import Walk
+from microbench.check.reference import Evaluator, Walk, reference_for
+from microbench.check.samples import seeded_samples
 from microbench.model.graph import NUMPY_TYPES, Model, Operator, Tensor
 
 
@@ -52,3 +53,9 @@ def overflow(model: Model, walk: Walk, operators: Iterable[Operator]) -> Overflo
         if excess.max(initial=0) > step:
             return Overflow(float(values.flat[excess.argmax()]), low, high)
     return None
+
+
+def first_stale_shape(model: Model) -> StaleShape | None:
+    """Return the first shape that the file misstates, by one inference. It runs in a worker."""
+    walk = Evaluator(reference_for(model)).walk(seeded_samples(model, 0)[0])
+    return stale_shape(model, walk, model.main.operators)

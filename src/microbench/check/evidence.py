@@ -57,6 +57,8 @@ class Evidence:
     biased: tuple[Operator, ...]
     overruled: Mismatch | None
     """The first error that only the user's tolerance lets pass."""
+    from_unwritten: int | None = None
+    """The position of an output that mixes defined values with undefined ones, and so has none."""
 
 
 def first_miss(kind: MismatchKind, bounds: Iterable[Bounds], outputs: Tensors) -> Mismatch | None:

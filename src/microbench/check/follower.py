@@ -75,12 +75,15 @@ class Follower:
             if tensor in own
         }
         undefined = self._undefined.masks(walk)
-        bounds = {
-            tensor: Bounds(walk.computed[tensor], most, outliers[tensor]).except_for(
-                undefined.get(tensor)
-            )
-            for tensor, most in allowed.items()
-        }
+        bounds = {t: Bounds(walk.computed[t], most, outliers[t]) for t, most in allowed.items()}
+        for piece in reference.pieces if undefined else ():
+            # An operator that only reads undefined values is still judged, if its hooks show them.
+            read = undefined.keys() & piece.inputs
+            if not (read and read <= shown.keys()):
+                bounds |= {
+                    tensor: bounds[tensor].except_for(undefined.get(tensor))
+                    for tensor in bounds.keys() & piece.outputs
+                }
         return Followed(walk, bounds, undefined)
 
     def _grown(

@@ -30,7 +30,7 @@ from microbench.check.evidence import (
 from microbench.check.follower import Floor, Followed, Follower, least_allowed
 from microbench.check.pieces import Piece
 from microbench.check.reference import Evaluator, Reference, Walk, outputs_of
-from microbench.check.undefined import UndefinedElements
+from microbench.check.undefined import UndefinedElements, spoilt_output
 from microbench.model import facts
 from microbench.model.graph import NUMPY_TYPES, Array, Tensors
 
@@ -65,6 +65,7 @@ class Judge:
         self._widest = [0.0] * len(self._model.outputs)
         self._had_expected = False
         self._overruled: Mismatch | None = None
+        self._from_unwritten: int | None = None
 
     def predict(self, inputs: Tensors) -> list[int]:
         """Begin an inference. Returns the checksum of each slot's tensor, as it should be."""
@@ -97,6 +98,8 @@ class Judge:
             return Finding(misshapen, None, ())
 
         undefined = [followed.undefined.get(tensor) for tensor in model.main.outputs]
+        if self._from_unwritten is None:
+            self._from_unwritten = spoilt_output(self._reference, followed.undefined)
 
         def where_defined(bounds: Iterable[Bounds]) -> tuple[Bounds, ...]:
             return tuple(map(Bounds.except_for, bounds, undefined))
@@ -144,6 +147,7 @@ class Judge:
             could_be_constant=not has_varied and not self._varying.isdisjoint(outputs),
             biased=tuple(piece.operators[0] for piece in biased),
             overruled=self._overruled,
+            from_unwritten=self._from_unwritten,
         )
 
     def _misshapen_output(self) -> Mismatch | None:

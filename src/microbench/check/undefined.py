@@ -50,6 +50,18 @@ class UndefinedElements:
         )
 
 
+def spoilt_output(reference: Reference, masks: Mapping[int, Array]) -> int | None:
+    """Return the position of an output that is wholly undefined, though what it came of is not."""
+    spoilt: set[int] = set()
+    for piece in reference.pieces if masks else ():
+        read = masks.keys() & piece.inputs
+        if any(tensor in spoilt or not masks[tensor].all() for tensor in read):
+            spoilt |= {tensor for tensor in masks.keys() & piece.outputs if masks[tensor].all()}
+    return next(
+        (at for at, each in enumerate(reference.model.main.outputs) if each in spoilt), None
+    )
+
+
 def _moved(tensor: int, first: Mapping[int, Array], others: list[dict[int, Array]]) -> Array:
     mask = np.zeros(first[tensor].shape, bool)
     for other in others:

@@ -25,7 +25,7 @@ def command(model: str, output_format: str, **keywords: Any) -> None:
         click.echo(to_json(found), nl=False)
         return
     click.echo(paragraph(f"{found.name}: {found.format}, {found.size:,} bytes"))
-    if len(found.signatures) > 1:
+    if set(found.signatures) - {found.signature}:
         shown = f"This is {found.signature or 'its first graph'}; --signature chooses another."
         click.echo(paragraph(f"Signatures: {', '.join(found.signatures)}. {shown}"))
     for role, tensors in (("Input", found.inputs), ("Output", found.outputs)):

@@ -25,7 +25,8 @@ def command(suite: Path, output: Path, **arguments: Any) -> None:
     is_piped = not output.is_file()  # the summary must not follow the JSON down a pipe
     list_failures(result, err=is_piped)
     counts = Counter(
-        f"{run.status} as expected" if run.expected else run.status for run in result.runs
+        f"{run.status} as expected" if run.expected and not run.failed else run.status
+        for run in result.runs
     )
     summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     click.echo(paragraph(f"{counted(len(result.runs), 'case')}: {summary}"), err=is_piped)

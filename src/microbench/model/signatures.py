@@ -28,6 +28,11 @@ def signatures_of(model: Model) -> dict[str, int]:
     return {name: number for name, number in found.items() if number < len(model.subgraphs)}
 
 
+def has_other_signatures(model: Model) -> bool:
+    """Return whether a signature names a graph other than the one that runs."""
+    return any(signatures_of(model).values())
+
+
 def signature_that_runs(model: Model) -> str | None:
     return next((name for name, number in signatures_of(model).items() if number == 0), None)
 

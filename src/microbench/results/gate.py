@@ -52,6 +52,8 @@ class Gate:
         is_expected = new.expected and not new.probe and old.model.name == new.model.name
         if case.verdict == "broke" and not is_expected:
             yield GateFailure(case.reason or "", new.status != "error")
+        elif case.verdict == "not_ok" and new.status != old.status and new.failed:
+            yield GateFailure(case.reason or "", False)
         elif old.has_figures and new.has_figures and not case.changes and case.verdict != "fixed":
             yield GateFailure(f"not comparable: {why_not_comparable(old, new)}", False)
         elif old.status == new.status == "unverified" and not is_expected:
@@ -78,7 +80,7 @@ class Gate:
 
 
 def _over_budget(run: Run | None) -> Iterator[str]:
-    if run is None or run.expected or run.stored:
+    if run is None or not run.failed:
         return
     for limit in run.limits:
         if limit.headroom < 0:

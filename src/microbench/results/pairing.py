@@ -19,6 +19,7 @@ _KEYS = (
 # What a change in the runtime's figures would be confused with.
 _CONDITIONS = {
     "model.sha256": "another model",
+    "model.signature": "another signature",
     "time.unit": "another unit",
     "runtime.build.compiler": "another compiler",
     "runtime.toolchain": "another compiler",

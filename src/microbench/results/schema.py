@@ -370,8 +370,10 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def failed(self) -> bool:
-        over_limit = any(limit.headroom < 0 for limit in self.limits)
-        return (self.status != "ok" or over_limit) and not (self.expected or self.stored)
+        is_over_limit = any(limit.headroom < 0 for limit in self.limits)
+        # A suite expects a status. Only `does_not_fit` says that a limit may be missed.
+        is_excused = self.expected and (self.status == "does_not_fit" or not is_over_limit)
+        return (self.status != "ok" or is_over_limit) and not (is_excused or self.stored)
 
 
 class ResultWarning(Struct, frozen=True, kw_only=True):

@@ -109,7 +109,7 @@ def why_unverified(workload: Workload, measured: Measurement) -> str | None:
 
 def explain_mismatch(model: Model, mismatch: Mismatch) -> str:
     if mismatch.stale:
-        return _explain_shape(model, mismatch.stale)
+        return explain_shape(model, mismatch.stale)
     if beyond := mismatch.overflow:
         return (
             f"{_where_wrong(model, mismatch)}. That input reaches {beyond.value:.4g}, outside the "
@@ -119,7 +119,7 @@ def explain_mismatch(model: Model, mismatch: Mismatch) -> str:
     return _where_wrong(model, mismatch)
 
 
-def _explain_shape(model: Model, stale: StaleShape) -> str:
+def explain_shape(model: Model, stale: StaleShape) -> str:
     computed = "x".join(map(str, stale.computed)) or "one number"
     stated = "x".join(map(str, stale.tensor.shape))
     problem = f"LiteRT's result of {stale.operator} is {computed}, but the file "

@@ -34,7 +34,7 @@ def where_it_goes(case: Case, run: Run) -> Iterator[str]:
     wanted, memory = lacking(run), run.memory
     if "ram" in wanted and run.cause != "too_large":  # that reason already names its tensor
         yield _peak(part_that_runs(case.model), run)
-    if "flash" in wanted and memory.flash_total:
+    if "flash" in wanted and memory.flash_model:
         yield f"The model takes {memory.flash_model:,} bytes of flash, and the code the rest."
     if "time" in wanted and (shares := time_shares(run)):
         by_kind: dict[str, float] = defaultdict(float)

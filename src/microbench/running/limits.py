@@ -47,6 +47,8 @@ def held_to_limits(board: Board, options: Options, outcome: Outcome) -> Outcome:
 
     if shortfalls and is_ok:
         run = Reason("over_limit", f"It is {' and '.join(shortfalls)}.").given_to(run)
+    elif shortfalls:
+        run = structs.replace(run, reason=f"{run.reason} It is also {' and '.join(shortfalls)}.")
     run = structs.replace(run, limits=tuple(limits))
     return replace(outcome, run=run, warnings=raised)
 

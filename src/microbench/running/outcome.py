@@ -12,7 +12,11 @@ from microbench.image.recipe import BuildError
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.model.graph import Model, Tensors
-from microbench.model.signatures import part_that_runs, signature_that_runs, signatures_of
+from microbench.model.signatures import (
+    has_other_signatures,
+    part_that_runs,
+    signature_that_runs,
+)
 from microbench.results.schema import BoardInfo, Cause, ModelInfo, ResultWarning, Run, Time
 from microbench.running.case import Case, Program
 from microbench.running.check_summary import summarise_check
@@ -97,7 +101,7 @@ def model_info(model: Model) -> ModelInfo:
         macs=facts.total_macs(part_that_runs(model)),
         inputs=tuple(map(str, model.inputs)),
         outputs=tuple(map(str, model.outputs)),
-        signature=signature_that_runs(model) if len(signatures_of(model)) > 1 else None,
+        signature=signature_that_runs(model) if has_other_signatures(model) else None,
     )
 
 

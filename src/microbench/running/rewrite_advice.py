@@ -53,8 +53,12 @@ def _cures(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[Opp
                 kinds = {case.model.main.operators[index].op for index in best.operators}
                 what = f"{min(kinds)} takes" if len(kinds) == 1 else "those operators take"
                 yield best, f"{best.phrase} ({what} {share(best):.0%} of the time)"
-        elif benefit == "flash" and (exact := [each for each in helpful if not each.allow]):
-            yield exact[0], exact[0].phrase
+        elif benefit == "flash":
+            # Only an interpreter links the file itself, with the names that stripping removes.
+            links_file = run.runtime.kind == "interpreter"
+            useful = (each for each in helpful if links_file or each.name != "strip")
+            if first := next((each for each in useful if not each.allow), None):
+                yield first, first.phrase
 
 
 def _repairs(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[Opportunity, str]]:

@@ -8,7 +8,7 @@ from microbench.measure.sequence import Measurement
 from microbench.model.graph import Model
 from microbench.model.memory_plan import KernelLibrary, planned_overlap
 from microbench.model.shapes import open_shape, with_open_axes
-from microbench.model.signatures import signature_that_runs, signatures_of
+from microbench.model.signatures import has_other_signatures, signature_that_runs, signatures_of
 from microbench.results import warnings
 from microbench.results.schema import ResultWarning, Run
 from microbench.running.case import Case, Program
@@ -22,8 +22,8 @@ def case_warnings(case: Case) -> Iterator[ResultWarning]:
     """Return the warnings about the model and the options, whichever runtime runs."""
     if unset := with_open_axes(case.model):
         yield warnings.open_axes((each.short_name, open_shape(each)) for each in unset)
-    if len(names := signatures_of(case.model)) > 1 and case.options.signature is None:
-        ran = signature_that_runs(case.model)
+    if has_other_signatures(case.model) and case.options.signature is None:
+        names, ran = signatures_of(case.model), signature_that_runs(case.model)
         yield warnings.several_signatures(ran or "its first graph", [n for n in names if n != ran])
     count, is_estimated = case.options.max_time, case.options.clock_on(case.board) is not None
     if count and is_estimated and case.board.is_emulated and count <= _MOST_LIKELY_MILLISECONDS:
@@ -79,6 +79,11 @@ def _doubt(evidence: Evidence, is_fused: bool) -> str | None:
         return (
             "is within your tolerance, but a constant answer could have been too. "
             "Give --input samples whose outputs differ."
+        )
+    if evidence.from_unwritten is not None:
+        return (
+            f"computes output {evidence.from_unwritten} from memory that an operator leaves "
+            "unwritten, such as a detector's slots past its count. That output has no right value."
         )
     if evidence.unreferenced:
         return (
