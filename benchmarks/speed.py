@@ -29,6 +29,9 @@ from microbench.measure.arena import ample_pass
 from microbench.measure.passes import Script, run_pass
 from microbench.measure.sequence import Job
 from microbench.model.load import load_model
+from microbench.rewriting.draft import Draft
+from microbench.rewriting.memory.demands import Demands
+from microbench.rewriting.memory.planner import plan_memory
 from microbench.running.case import make_job
 from microbench.runtimes.selection import named_runtime
 from microbench.wire.session import Events, Session
@@ -36,6 +39,7 @@ from microbench.wire.session import Events, Session
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from cases import built_case
 from model_builder import dense_chain
+from random_graphs import Network
 
 ROOT = Path(__file__).absolute().parents[1]
 FIRST_RELEASE = "f853d2e"
@@ -246,6 +250,58 @@ def estimate() -> Iterator[Row]:
         yield f"{name} on {runtime}, {chip} / {board} (s)", with_chip, without, "<= 3"
 
 
+def optimize() -> Iterator[Row]:
+    """Each turn has a model that no cache has seen, as a user's first try does."""
+    least_ram = ("--goal", "ram", "--allow", "overlap")
+    trials = [(ROOT / "models/digits_cnn_int8.tflite", ("--runtime", "baseline"), ())]
+    if os.environ.get("MICROBENCH_TEST_RUNTIMES") and os.environ.get("MICROBENCH_TEST_MODELS"):
+        on_m4 = (*selecting("tf-micro-cmsis"), "--board", "qemu-m4")
+        trials += [
+            (public_model(name), on_m4, least_ram) for name in ("kws_ref_model", "vww_96_int8")
+        ]
+    for model, target, goal in trials:
+        turns = [
+            [
+                command("optimize", unseen(model), *target, *goal, "-o", "small.tflite").seconds,
+                command("compare", unseen(model), *target).seconds,
+            ]
+            for _ in range(4)
+        ]
+        yield f"optimize / compare, {model.stem} (s)", *medians_after_first(turns), "<= 10"
+
+
+def unseen(model: Path) -> Path:
+    """A copy whose last dense layer has other biases, in the lowest bits."""
+    loaded, path = load_model(model), Path("unseen.tflite")
+    dense = [each for each in loaded.main.operators if each.op == "FULLY_CONNECTED"][-1]
+    biases = loaded.inputs_of(dense)[2].data
+    changed = (
+        np.frombuffer(biases, np.uint32) ^ np.frombuffer(os.urandom(len(biases)), np.uint32) % 64
+    )
+    path.write_bytes(loaded.data.replace(biases, changed.tobytes(), 1))
+    return path
+
+
+def planner() -> Iterator[Row]:
+    def seconds(blocks: int) -> float:
+        """Residual blocks of four operators, whose overlaps keep the plan above its least."""
+        network = Network()
+        value = network.input((1, 12, 12, 8))
+        for _ in range(blocks):
+            wide = network.depthwise(network.conv(value, 32, taps=(3, 3)), taps=(3, 3))
+            value = network.add(value, network.conv(wide, 8, taps=(3, 3)))
+        draft = Draft.of(load_model(network.builder.build([value])))
+
+        def plan() -> float:
+            started = time.perf_counter()
+            assert plan_memory(Demands.of(draft, "CMSIS-NN", may_overlap=True))
+            return time.perf_counter() - started
+
+        return median_of(3, plan)
+
+    yield "a plan for 3,000 / 300 operators (s)", seconds(750), seconds(75), "<= 14 (n log n)"
+
+
 def operators() -> Iterator[Row]:
     options = selecting("baseline", *(REAL if os.environ.get("MICROBENCH_TEST_RUNTIMES") else ()))
     command("compare", new_model(2), *options)
@@ -347,6 +403,8 @@ CASES = {
         samples,
         profile,
         estimate,
+        optimize,
+        planner,
         operators,
         matrix,
         cases,

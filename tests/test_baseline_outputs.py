@@ -257,3 +257,18 @@ def test_real_model_matches_litert(
     build: Build, shared_model: Callable[[str], Path], name: str
 ) -> None:
     assert_matches_litert(build(load_model(shared_model(f"{name}.tflite"))))
+
+
+@both_types
+def test_slices_match_litert(build: Build, dtype: str) -> None:
+    random, builder, outputs = np.random.default_rng(0), ModelBuilder(), []
+    details = {"scale": 0.1} if dtype == "int8" else {}
+    for case in range(24):
+        shape = random.integers(1, 6, 1 + case % 4)
+        corner = random.integers(0, shape)
+        sizes = random.integers(1, shape - corner + 1)
+        stated = np.where((corner + sizes == shape) & (case % 3 == 0), -1, sizes)
+        bounds = [builder.constant(each, "int32") for each in (corner, stated)]
+        inputs = [builder.input(shape, dtype, **details), *bounds]
+        outputs.append(builder.operator("SLICE", inputs, builder.tensor(sizes, dtype, **details)))
+    assert_matches_litert(build(read_model(builder.build(outputs))))

@@ -190,3 +190,19 @@ def test_a_damaged_model_is_refused_or_compiles(tmp_path: Path) -> None:
     flags = ["-std=gnu11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
     includes = [f"-I{FIRMWARE / folder}" for folder in ("include", "baseline")]
     subprocess.run(["arm-none-eabi-gcc", *flags, *includes, tmp_path / "all.c"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("corner", "sizes", "cause"),
+    [
+        ([0, 2], [1, 3], "bounds outside"),
+        ([0, -1], [1, 3], "bounds outside"),
+        ([0, 5], [1, -1], "is due"),
+        ([0], [1], "bounds that do not suit"),
+    ],
+)
+def test_a_slice_may_not_leave_its_input(corner: list[int], sizes: list[int], cause: str) -> None:
+    builder = ModelBuilder()
+    inputs = [builder.input((1, 4)), *(builder.constant(each, "int32") for each in (corner, sizes))]
+    result = builder.operator("SLICE", inputs, builder.tensor((1, 3)))
+    assert_refused(read_model(builder.build([result])), cause)

@@ -1,17 +1,19 @@
 """`microbench optimize`, on QEMU with baseline, which follows a file's memory plan."""
 
 import json
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 from random_graphs import Network, are_equal_in_litert, random_graph
+from rehearsal import BOARD, blank_board
 
 import microbench
 from microbench.model.builder import ModelBuilder
 from microbench.model.circle import pack, unpack
 from microbench.model.load import find_model, load_model
-from microbench.model.memory_plan import has_plan, plan_fault, planned_overlap, read_plan
+from microbench.model.memory_plan import has_plan, plan_fault, planned_overlap
 from microbench.results.metrics import COSTS, RAM, TIME
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.writer import write
@@ -89,6 +91,13 @@ def test_a_limit_is_met_by_the_fastest_form_or_missed_by_the_closest(cli):
     (tight,) = microbench.compare("tight.tflite", runtimes="baseline").runs
     assert RAM.read(tight) < RAM.read(loose.after) <= 22 * 1024
     assert TIME.read(tight) > TIME.read(loose.after)
+
+
+def test_a_model_that_is_too_large_for_the_board_is_made_to_run_there():
+    found = microbench.optimize(bottleneck(), "new.tflite", board="qemu-m0")
+    assert (found.before.status, found.before.has_figures) == ("does_not_fit", False)
+    assert (found.after.status, found.evidence[0].where) == ("ok", "LiteRT")
+    assert "stripes" in names(found)
 
 
 def test_overlap_is_recorded_and_said_and_can_be_taken_out_again():
@@ -207,13 +216,14 @@ def test_a_bad_plan_is_not_passed_on_though_the_runtime_ignores_it():
     assert plan_fault(load_model("model.tflite")) and not has_plan(load_model("new.tflite"))
 
 
-def test_baseline_follows_a_sound_plan():
+@pytest.mark.parametrize(("apart", "is_followed"), [(3072, True), (1 << 20, False)])
+def test_baseline_follows_a_sound_plan_that_is_not_absurd(apart, is_followed):
     draft = Draft.of(load_model(CNN))
     born = [*draft.inputs, *(each.outputs[0] for each in draft.operators)]
-    draft.offsets = {index: 4096 * number for number, index in enumerate(born)}
+    draft.offsets = {index: apart * number for number, index in enumerate(born)}
     (run,) = microbench.compare(saved(write(draft)), runtimes="baseline").runs
     assert run.status == "ok"
-    assert run.memory.arena_minimum == max(read_plan(load_model("model.tflite"))[0].values()) + 12
+    assert run.memory.arena_minimum == (apart * (len(born) - 1) + 12 if is_followed else 3840)
 
 
 @pytest.mark.parametrize(
@@ -251,3 +261,18 @@ def test_progress_never_goes_back_or_past_its_total():
     microbench.optimize(CNN, "new.tflite", progress=lambda *step: seen.append(step[:2]))
     assert [done for done, _ in seen] == sorted(done for done, _ in seen)
     assert all(done <= total for done, total in seen) and seen[-1][0] >= 8
+
+
+def test_it_works_on_a_physical_board(cli):
+    with blank_board() as board:
+        options = ("--board", BOARD, *board.options, "--runs", "1", "--format", "json")
+        done = cli("optimize", "sine_int8.tflite", "-o", "new.tflite", *options)
+    before, after = json.loads(done.stdout)["runs"]
+    assert (done.returncode, after["time"]["unit"]) == (0, "cycles")
+    assert after["time"]["inference"] < before["time"]["inference"]
+    assert "On the device, outputs are equal to the bit" in done.stderr
+
+
+def test_the_published_tables_are_rendered_from_the_published_figures():
+    script = runpy.run_path(Path(__file__).parents[1] / "benchmarks/optimized.py")
+    assert script["render"](script["stored"]()) == (script["RESULTS"] / "optimized.md").read_text()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from random_graphs import Network, random_graph
+from test_scaffold import run_scaffold
 
 import microbench
 from microbench.board.catalogue import find_board
@@ -132,3 +133,14 @@ def test_collected_cases_are_cured(real_runtimes, shared_case, case, options, st
     found = microbench.optimize(shared_case(f"{case}.tflite"), "new.tflite", **ON_M4, **options)
     assert found.after.status == "ok"
     assert step in [each.name for each in found.steps]
+
+
+def test_the_scaffold_of_an_overlapped_model_passes_its_self_test(cli, real_runtimes):
+    runtime = real_runtimes("tf-micro-cmsis")
+    found = microbench.optimize(
+        "digits_cnn_int8.tflite", "new.tflite", **ON_M4, max_ram=1, allow="overlap"
+    )
+    assert found.overlap_tried_on
+    arguments = ("new.tflite", "--board", "qemu-m4")
+    assert cli("scaffold", *arguments, *runtime, "-o", "out").returncode == 0
+    assert run_scaffold(cli, arguments, self_test=True)["status"] == "ok"

@@ -48,7 +48,7 @@ def command(output: Path, output_format: str | None, **arguments: Any) -> None:
 
     with progress_display() as progress:
         found = microbench.optimize(output=output, progress=progress, **arguments)
-    if output_format in (None, "table"):
+    if output_format is None:
         emit_rendered(lambda _, width, color: screen(found, width, color), None, None)
     else:
         emit(found.result, output_format, None)

@@ -180,9 +180,10 @@ def _cautions(found: Optimization) -> Iterator[str]:
         if warning.model_sha256 in (None, found.after.model.sha256):
             yield warning.message
     if found.after.runtime.is_yardstick:
+        command = found.how_to_get_a_runtime or "microbench runtime add"
         yield (
-            f"These are the figures of {found.after.runtime.name}, a yardstick. Register the "
-            "runtime that you ship with `microbench runtime add`, and optimize for that."
+            f"These are the figures of {found.after.runtime.name}, a yardstick. Add a runtime that "
+            f"you could ship with `{command}`, and optimize for that."
         )
     for name, why in found.left_out.items():
         yield f"The rewrite '{name}' was left out: {why}"

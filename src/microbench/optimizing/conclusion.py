@@ -24,6 +24,7 @@ from microbench.rewriting.memory.demands import Demands, can_plan
 from microbench.rewriting.memory.layouts import layouts_of
 from microbench.rewriting.memory.planner import plan_memory
 from microbench.rewriting.outlook import Opportunity, opportunities
+from microbench.runtimes.selection import how_to_get_one
 from microbench.runtimes.tf_micro.resolver import upstream_call
 from microbench.runtimes.tf_micro.runtime import TfMicro
 from microbench.support.files import name_of, write_atomically
@@ -36,7 +37,7 @@ def optimize_to(
     output: Path, trials: Trials, metric: str | None, allowed: Collection[str]
 ) -> Optimization:
     """Write the best candidate whose proof holds, unless none runs rightly."""
-    original = trials.original
+    original, bench = trials.original, trials.bench
     search = Search(trials, name_of(output), metric, allowed)
     best, evidence, movement = _proven_best(trials, search)
     if best is None:
@@ -65,6 +66,7 @@ def optimize_to(
         offers=tuple(_changes(trials, search.furthest, allowed)),
         ram_to_save=saved,
         ram_to_save_with_overlap=with_overlap if with_overlap > saved else 0,
+        how_to_get_a_runtime=how_to_get_one(bench.board) if bench.runtime.is_yardstick else None,
         floor=_floor(trials, best),
         resolver_added=tuple(sorted(calls_after - calls_before)),
         resolver_dropped=tuple(sorted(calls_before - calls_after)),

@@ -56,6 +56,8 @@ class Optimization:
     """About how many more bytes a tighter --max-ram would save, at a cost in flash or time."""
     ram_to_save_with_overlap: int = 0
     """The same if overlap were allowed, or 0 if that adds nothing."""
+    how_to_get_a_runtime: str | None = None
+    """The command that fetches a real one, if the runtime was only a yardstick."""
     floor: Floor | None = None
     resolver_added: tuple[str, ...] = ()
     """The further calls of tf-micro's resolver, or for another runtime the further operators."""

@@ -10,6 +10,9 @@ from microbench.runtimes.baseline.lower import lower
 from microbench.runtimes.baseline.source import write_source
 from microbench.support.files import FIRMWARE
 
+# A file's own plan is followed if it is sound, and not absurdly larger than baseline's.
+_MOST_WASTE, _SLACK = 4, 16 << 10
+
 
 @dataclass(frozen=True)
 class GeneratedCode:
@@ -25,9 +28,11 @@ class GeneratedCode:
 
 def generate(model: Model) -> GeneratedCode:
     """The C code for a model. Raises UnsupportedError if the kernels cannot run it safely."""
-    offsets = read_plan(model)
-    schedule = lower(model, offsets[0] if offsets and not plan_fault(model) else None)
-    plan = follow_plan(schedule) if schedule.planned else plan_memory(schedule)
+    schedule = lower(model)
+    plan, offsets = plan_memory(schedule), read_plan(model)
+    if offsets and offsets[0] and not plan_fault(model, ram=_MOST_WASTE * plan.size + _SLACK):
+        schedule = lower(model, offsets[0])
+        plan = follow_plan(schedule)
     source, constants = write_source(schedule, plan)
     files = {call.file for step in schedule.steps for call in step.calls}
     kernels = tuple(FIRMWARE / "baseline" / f"{file}.c" for file in sorted(files))
