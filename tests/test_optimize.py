@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from random_graphs import Network, are_equal_in_litert, random_graph
 from rehearsal import BOARD, blank_board
 
@@ -14,6 +15,7 @@ from microbench.model.builder import ModelBuilder
 from microbench.model.circle import pack, unpack
 from microbench.model.load import find_model, load_model
 from microbench.model.memory_plan import has_plan, plan_fault, planned_overlap
+from microbench.model.signatures import signatures_of
 from microbench.results.metrics import COSTS, RAM, TIME
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.writer import write
@@ -254,6 +256,22 @@ def test_an_open_size_must_be_given():
         microbench.optimize("model.tflite", "new.tflite")
     assert microbench.optimize("model.tflite", "new.tflite", shape="1x7").after.status == "ok"
     assert load_model("new.tflite").outputs[0].shape == (1, 7)
+
+
+def test_a_chosen_signature_comes_first_and_that_is_said():
+    first = ModelBuilder()
+    second = ModelBuilder(first)
+    results = [
+        each.operator(op, [each.input((4,))], each.tensor((4,)))
+        for each, op in ((first, "TANH"), (second, "LOGISTIC"))
+    ]
+    second.end(results[1:])
+    tables = unpack(first.build(results[:1]))
+    ends = [[schema.TensorMapT(name, index)] for index, name in enumerate("xy")]
+    tables.signatureDefs = [schema.SignatureDefT(*ends, key, n) for n, key in enumerate("ab")]
+    found = microbench.optimize(saved(pack(tables, b"TFL3")), "new.tflite", signature="b")
+    assert signatures_of(load_model("new.tflite")) == {"a": 1, "b": 0}
+    assert "in the new file 'b' comes first" in found.result.warnings[0].message
 
 
 def test_progress_never_goes_back_or_past_its_total():

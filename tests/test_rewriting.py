@@ -251,6 +251,15 @@ def test_a_quick_look_names_what_would_help():
     assert "ram" in found["channels"].helps and found["channels"].ram_saved > 0
 
 
+def test_a_quick_look_sees_a_missing_shape_but_not_in_a_reduction():
+    for op, is_missing in (("ABS", True), ("SUM", False)):
+        builder = ModelBuilder()
+        inputs = [builder.input((4,)), *[builder.constant([0], "int32")] * (op == "SUM")]
+        model = load_model(builder.build([builder.operator(op, inputs, builder.tensor(()))]))
+        assert ("shapes" in [each.name for each in opportunities(model)]) == is_missing
+        assert opportunities(model, has_wrong_shape=True)[0].name == "shapes"
+
+
 def test_the_help_lists_all_that_can_be_allowed():
     text = options_of(GoalKeywords)["allow"].help
     assert [name for name in ALLOWABLE if name not in text] == []

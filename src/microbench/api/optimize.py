@@ -1,10 +1,12 @@
 """microbench.optimize"""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
+
+from msgspec import structs
 
 from microbench.api.measuring import ModelSource
 from microbench.board.catalogue import Board
@@ -15,12 +17,14 @@ from microbench.model.flatbuffer import DAMAGE
 from microbench.model.graph import Model
 from microbench.model.load import MAX_FILE_BYTES, find_model, load_model
 from microbench.model.shapes import open_shape, with_open_axes
+from microbench.model.signatures import signature_that_runs
 from microbench.optimizing.bench import Bench
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.conclusion import optimize_to
 from microbench.optimizing.keywords import GoalKeywords, OptimizeKeywords
 from microbench.optimizing.optimization import Optimization
 from microbench.optimizing.trials import Trials
+from microbench.results.schema import ResultWarning
 from microbench.rewriting.catalogue import ALLOWABLE
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.repairs.outside_weights import with_weights_inside
@@ -70,7 +74,7 @@ def optimize(
     _check_output(
         Path(output), [None if isinstance(source, bytes) else source, *input_files(keywords)]
     )
-    original = _original(source, options)
+    original, changed = _original(source, options)
     options = replace(options, shape=(), signature=None)  # the original has them now
     if options.given_for(original.model).data.is_for_one_type and "int8-io" in allowed:
         raise MicrobenchError(
@@ -80,7 +84,9 @@ def optimize(
     bench = Bench(original.model, chosen, _runtime_name(runtime, chosen), options, progress)
     has_limits = options.max_ram or options.max_flash or options.max_time or options.max_duration
     metric = given.get("goal") or ("time" if has_limits else None)
-    return optimize_to(Path(output), Trials(bench, original), metric, allowed)
+    found = optimize_to(Path(output), Trials(bench, original), metric, allowed)
+    warnings = (*(changed if found.output else ()), *found.result.warnings)
+    return replace(found, result=structs.replace(found.result, warnings=warnings))
 
 
 def _allowed(given: tuple[str, ...]) -> set[str]:
@@ -107,7 +113,8 @@ def _check_output(output: Path, inputs: list[PathLike | None]) -> None:
     check_writable(output, inputs, may_replace="tflite")
 
 
-def _original(source: Path | bytes, options: Options) -> Candidate:
+def _original(source: Path | bytes, options: Options) -> tuple[Candidate, list[ResultWarning]]:
+    """Return the model as --signature and --shape make it, and warnings of what they change."""
     unloadable = None
     try:
         model = load_model(source)
@@ -119,7 +126,21 @@ def _original(source: Path | bytes, options: Options) -> Candidate:
         model = model if isinstance(source, bytes) else replace(model, name=name_of(source))
     chosen = options.model_for(model)
     _check_rewritable(chosen)
-    return Candidate(chosen, Draft.of(chosen), unloadable=unloadable if chosen is model else None)
+    unloadable = unloadable if chosen is model else None
+    return Candidate(chosen, Draft.of(chosen), unloadable=unloadable), [*_changes(model, chosen)]
+
+
+def _changes(given: Model, chosen: Model) -> Iterator[ResultWarning]:
+    before, after = signature_that_runs(given), signature_that_runs(chosen)
+    if before != after:
+        message = (
+            f"A device runs a file's first graph, so in the new file '{after}' comes first. A "
+            f"plain invoke now runs that, where the original's ran '{before or 'another graph'}'."
+        )
+        yield ResultWarning(code="signature_moved", message=message)
+    elif [each.shape for each in given.inputs] != [each.shape for each in chosen.inputs]:
+        shapes = ", ".join(map(str, chosen.inputs))
+        yield ResultWarning(code="shape_fixed", message=f"The new file takes only {shapes}.")
 
 
 def _small_file(path: Path) -> bytes:

@@ -38,25 +38,27 @@ def opportunities(
     kernels: Kernels = "portable",
     activations: int | None = None,
     ram: int | None = None,
+    has_wrong_shape: bool = False,
 ) -> list[Opportunity]:
     """Return the rewrites that apply. Only `optimize` can tell what each really gives.
 
     `activations` is the runtime's own figure, if known, which a plan may improve on. `ram` is the
-    board's, which the file's own plan must fit.
+    board's, which the file's own plan must fit. `has_wrong_shape` says that a run has shown one,
+    since the graph alone does not always.
     """
     found: list[Opportunity] = []
     if why_untouchable(model) is None:
         with contextlib.suppress(*DAMAGE):  # advice must not fail on the model that needs it
             if plan_fault(model, ram, kernels):
                 found.append(Opportunity(DROP_PLAN.name, DROP_PLAN.phrase, DROP_PLAN.helps))
+            if has_wrong_shape or may_have_stale_shapes(Draft.of(model)):
+                found.append(Opportunity(SHAPES.name, SHAPES.phrase, SHAPES.helps))
             found.extend(_look(model, kernels, activations))
     return found
 
 
 def _look(model: Model, kernels: Kernels, activations: int | None) -> Iterator[Opportunity]:
     draft = Draft.of(model)
-    if may_have_stale_shapes(draft):
-        yield Opportunity(SHAPES.name, SHAPES.phrase, SHAPES.helps)
     first = least = Demands.of(draft, kernels, may_overlap=False).least
     is_stripped = not all(tensor.name for tensor in model.main.tensors)
     for rewrite in REWRITES:

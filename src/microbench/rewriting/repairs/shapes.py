@@ -6,11 +6,15 @@ the inputs' stated shapes, and touches no operator.
 """
 
 from microbench.errors import MicrobenchError
+from microbench.model.graph import Operator
 from microbench.model.shapes import with_shapes
 from microbench.rewriting.draft import Draft
 from microbench.support.text import counted
 
 _MOVES_THE_BATCH = ("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND")
+_MAY_GIVE_ONE_NUMBER = (
+    *("REDUCE_", "ARG_", "GATHER", "MEAN", "SUM", "STRIDED_SLICE", "UNPACK", "RANK", "WHILE", "IF"),
+)
 
 
 def settle_shapes(draft: Draft) -> str | None:
@@ -35,13 +39,21 @@ def may_have_stale_shapes(draft: Draft) -> bool:
     """Whether the graph shows a known sign of them. This needs no LiteRT."""
     for operator in draft.operators:
         results = [draft.tensors[index] for index in operator.outputs]
-        if operator.op == "TFLite_Detection_PostProcess" and not all(t.shape for t in results):
+        is_shapeless = any(not each.shape and each.dtype != "resource" for each in results)
+        reads_many = any(draft.tensors[i].elements > 1 for i in operator.inputs[:1] if i >= 0)
+        if is_shapeless and reads_many and not _may_give_one_number(operator):
             return True
         if draft.is_plain(operator, *_MOVES_THE_BATCH):
             source, result = draft.ends(operator)
             if result.has_open_batch and source.shape[:1] == result.shape[:1]:
                 return True
     return False
+
+
+def _may_give_one_number(operator: Operator) -> bool:
+    if operator.is_custom:
+        return operator.op != "TFLite_Detection_PostProcess"
+    return operator.op.startswith(_MAY_GIVE_ONE_NUMBER)
 
 
 def close_batch(draft: Draft) -> str | None:
