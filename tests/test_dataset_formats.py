@@ -236,7 +236,7 @@ def test_a_folder_is_labelled_by_its_subfolders():
     assert "2 other files left out" in dataset.account[0]
     assert "2 hidden items left out" in dataset.account[0]
     save("set/stray.csv", "5,0.5,0,0")
-    assert "labels for 4 of the 5 samples" in load(input="set").doubts[0]
+    assert "set, stray.csv, row 1 has no usable label" in load(input="set").doubts[0]
 
 
 def test_samples_travel_to_a_cluster_whole():

@@ -226,7 +226,8 @@ def test_one_file_for_each_class_is_labelled_by_its_name():
         save(f"set/{name}", "0.5,1\n" * 4)
     assert classes_of(load(input="set", classes="up_fast,up,down")) == [2, 2, 1, 1, 0, 0]
     assert "no accuracy, unless --classes" in load(input="set").account[0]
-    assert "no labels" in refusal(input="set", classes="u,d,up_fast")
+    assert "no labels" in refusal(input="set", classes="u,d,fast")
+    assert "down.take1.csv, row 1 has no usable label" in refusal(input="set", classes="u,d,up")
 
 
 def test_train_and_test_are_sets_unless_they_are_named_as_classes():

@@ -343,3 +343,48 @@ def test_a_clock_with_no_known_name_is_a_doubt_in_a_recording():
     name = with_columns(Zeit=range(0, 120, 20), x=[3, 1, 4, 1, 5, 0], y=[2, 7, 1, 8, 2, 8])
     assert "(Zeit) counts upwards" in load(model_with((1, 6)), input=name).doubts[0]
     assert not load(model_with((1, 6)), input=name, columns=("x", "y")).doubts
+
+
+def test_a_class_called_hash_is_no_comment():
+    keys = table("#,0.5,1,2,3\n*,0.5,1,2,3\n# a note\n#\n0,0.5,1,2,3\n#,0.5,1,2,3\nA,0.5,1,2,3\n")
+    dataset = load(model_with(outputs=(1, 4)), input=keys, classes="#,*,0,A")
+    assert classes_of(dataset) == [0, 1, 2, 0, 3]
+    assert "2 comments left out" in dataset.account[0]
+
+
+def test_names_such_as_e1_are_no_numbers():
+    assert rows_of(load(input=table(f"E1,E2,E3,E4\n{CLEAN}"))) == ROWS
+
+
+def test_quotes_are_no_part_of_cells_between_spaces():
+    text = '"a" "b" "c" "d" "label"\n"1" 0.5 -1.25 1234.5 4 "lie down"\n"2" 0.125 2 -3 0.75 "up"\n'
+    dataset = load(input=table(text), classes="up,wave,lie down")
+    assert (rows_of(dataset), classes_of(dataset)) == (ROWS, [2, 0])
+
+
+@pytest.mark.parametrize("row", ["[0.5, 1.5, 2.5, 3.5]", "0.5g,1.5g,2.5,3.5"])
+def test_numbers_with_a_bracket_or_a_unit_are_not_left_out_in_silence(row):
+    path = table(f"{row}\n" * 4)
+    (doubt,) = load(input=path).doubts
+    assert f"column 1 has text such as '{row.partition(',')[0]}', and was left out" in doubt
+    assert load(input=path, columns=("3",)).doubts == ()
+
+
+def test_percentages_are_called_text():
+    assert "text in column 1 (a)" in refusal(input=table("a,b,label\n50%,2.5%,1\n10%,7%,0\n"))
+
+
+def test_a_class_among_the_values_of_a_recording_is_doubted():
+    model = model_with(inputs=(1, 12))
+    path = table("ax,ay,az,gesture\n" + "".join(f"0.5,1.5,2.5,{n // 4}\n" for n in range(12)))
+    (doubt,) = load(model, input=path).doubts
+    assert "give --columns ax,ay,az --label-column 4" in doubt
+    dataset = load(model, input=path, columns=("ax", "ay", "az"), label_column="4")
+    assert (classes_of(dataset), dataset.doubts) == ([0, 1, 2], ())
+    assert load(model_with(inputs=(1, 3, 4)), input=path).doubts == ()
+
+
+def test_commas_that_may_group_thousands_among_semicolons_are_doubted():
+    (doubt,) = load(input=table("1,032;798;54;7\n640;1,200;3;9\n")).doubts
+    assert "row 1 holds '1,032', whose ',' may group thousands" in doubt
+    assert load(input=table("1,032;7,980;5;7\n6,400;1,200;3;9\n")).doubts == ()

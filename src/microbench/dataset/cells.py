@@ -15,7 +15,7 @@ _MISSING = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|null|[-?]|#[A-Z/0]+[!?]|#N/
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}([{grouping}'\u2019 \xa0\u202f]\d{{3}})+"
-    return re.compile(rf"(?=.?.?\d)[-+]?(\d*|{grouped})([{mark}]\d*)?([eE][-+]?\d+)?")
+    return re.compile(rf"[-+]?(?=[{mark}]?\d)(\d*|{grouped})([{mark}]\d*)?([eE][-+]?\d+)?")
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -23,7 +23,7 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def number_in(cell: str, mark: Mark) -> float | None:
     cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
-    if not _PATTERNS[mark].fullmatch(cell) or cell.lstrip("+-.,")[:1] in ("e", "E"):
+    if not _PATTERNS[mark].fullmatch(cell):
         return _WORDS.get(cell.lower())
     return float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
 

@@ -13,6 +13,7 @@ from microbench.support.files import name_of
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
+_ADORNED = re.compile(r"\W*\d[\d.,]*(e[-+]?\d+)?\D*")
 
 
 class Counting(enum.IntEnum):
@@ -38,13 +39,14 @@ def counters(table: Table) -> dict[int, Counting]:
         if ids.get(column) == "" or (column in ids and table.counts_by_one(column)):
             found[column] = Counting.ROW_NUMBER
         elif column in ids or is_time_name(table.names[column]):
-            found[column] = counting_of(table.first_numbers(column))
+            found[column] = counting_of(table, column)
             if column in ids and found[column] < Counting.RISING and not table.is_whole(column):
                 del found[column]
     return found
 
 
-def counting_of(numbers: list[float]) -> Counting:
+def counting_of(table: Table, column: int) -> Counting:
+    numbers = table.first_numbers(column)
     steps = [(a, b) for a, b in pairwise(numbers) if b >= a or b != numbers[0]]
     rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
     # A time may go back to its start with each take, and now and then to another value.
@@ -57,6 +59,11 @@ def words(table: Table) -> list[int]:
     """The columns of text that are not named as ids or times."""
     ids = identities(table)
     return [c for c in table.columns("text") if c not in ids and not is_time_name(table.names[c])]
+
+
+def adorned_numbers(table: Table) -> list[int]:
+    """The columns of text that would be numbers but for a unit or a bracket, as 0.9g would."""
+    return [c for c in words(table) if all(_ADORNED.fullmatch(r.cell(c)) for r in table.preview)]
 
 
 def named_labels(table: Table) -> list[int]:

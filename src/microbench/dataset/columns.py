@@ -8,7 +8,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from microbench.dataset.column_roles import Counting, could_be_labels, counters, named_labels, words
+from microbench.dataset import column_roles as roles
+from microbench.dataset.column_roles import Counting, counters, named_labels, words
 from microbench.dataset.names import is_surely_label_name
 from microbench.dataset.reading import Request
 from microbench.dataset.table import Table
@@ -50,7 +51,10 @@ def choose_reading(table: Table, request: Request) -> Reading:
     parts = (width for width in widths if 0 < width <= len(plainest.values) and size % width == 0)
     for width in (request.elements, request.time_step, *parts):
         if width and (fitting := [each for each in readings if len(each.values) == width]):
-            return _the_one(table, fitting)
+            best = _the_one(table, fitting)
+            if not request.columns:
+                _question_columns(table, request, best, readings)
+            return best
     raise _no_fit(table, request, plainest)
 
 
@@ -92,7 +96,7 @@ def _label_choices(
     for column in named_labels(table):
         is_sure = request.columns or is_surely_label_name(table.names[column])
         if not (request.columns and column in values):
-            is_suited = could_be_labels(table, column, request)
+            is_suited = roles.could_be_labels(table, column, request)
             guesses[column] = (0 if is_sure else 1) + (0 if is_suited else _UNSUITED)
     if 0 not in guesses.values():
         guesses[words(table)[0] if len(words(table)) == 1 else None] = 0
@@ -100,7 +104,9 @@ def _label_choices(
     for column in (*values[:1], *values[-1:]) if has_no_name else ():
         cells = [row.cell(column) for row in table.preview]
         if all(map(str.isdecimal, cells)) and not table.counts_by_one(column):
-            guesses[column] = 1 + (0 if could_be_labels(table, column, request) else _UNSUITED)
+            guesses[column] = 1 + (
+                0 if roles.could_be_labels(table, column, request) else _UNSUITED
+            )
     return list(guesses.items())
 
 
@@ -129,10 +135,35 @@ def _the_one(table: Table, fitting: Sequence[Reading]) -> Reading:
     return best
 
 
+def _question_columns(
+    table: Table, request: Request, best: Reading, readings: Sequence[Reading]
+) -> None:
+    """Warn of columns whose values belie the use that the best reading makes of them."""
+    where, log = f"In {name_of(table.path)}", table.log
+    for column in (each for each in roles.adorned_numbers(table) if each != best.label):
+        found = f"{table.title(column)} has text such as '{table.preview[0].cell(column)[:40]}'"
+        advice = "If the model takes it, save it as plain numbers."
+        log.doubt("text", f"{where}, {found}, and was left out. {advice}")
+    if len(best.values) == request.elements:
+        return
+    # Windows fit so easily that the model's shape cannot show a clock or a class among the values.
+    if best.values[:2] == (0, 1) and roles.counting_of(table, 0) == Counting.RISING:
+        found = f"{table.title(0)} counts upwards, and was given to the model"
+        log.doubt("clock", f"{where}, {found}. If it is a time, name the others in --columns.")
+    for other in readings if len(best.values) != request.time_step else ():
+        fits = other.values and request.elements % len(other.values) == 0
+        if not (fits and other.label in best.values and other.guesses < _UNSUITED):
+            continue
+        if roles.counting_of(table, other.label) == Counting.LEVEL:
+            found = f"{table.title(other.label)} seldom changes, and was given to the model"
+            advice = f"If it holds the labels, give {other.flags(table)}."
+            log.doubt("class", f"{where}, {found}. {advice}")
+
+
 def _no_fit(table: Table, request: Request, plainest: Reading) -> MicrobenchError:
     if not (table.preview and table.columns("number")):
         return MicrobenchError(f"{table.path} holds no rows of numbers", "check the file")
-    if not plainest.values:
+    if not (plainest.values or roles.adorned_numbers(table)):
         problem = f"The only numbers in {name_of(table.path)} are labels, times or the rows' own"
         return MicrobenchError(problem, "give the samples in --input, and their labels in --labels")
     hint = f"give each row {counted(request.elements, 'number')}"

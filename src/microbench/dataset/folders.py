@@ -64,7 +64,7 @@ def labels_in_paths(files: Sequence[str], classes: Sequence[str]) -> tuple[list[
     subfolders = [one_spelling(name.partition("/")[0]) if "/" in name else "" for name in files]
     if classes and not all(name in classes or name.isdecimal() for name in set(subfolders)):
         by_name = [_class_in_name(one_spelling(Path(name).stem), classes) for name in files]
-        if all(by_name):
+        if all(by_name) or (any(by_name) and not any(subfolders)):
             return by_name, "the files' names"
     return subfolders, "the subfolders"
 

@@ -37,8 +37,11 @@ class Headings:
         self._log.doubt("header", f"Row {row.number} of {self._file_name} {why}. {advice}")
 
     def is_comment(self, row: TextRow) -> bool:
-        """A row that begins as "#1" does, and is otherwise like the others, is data."""
-        return row.has_hash and not (row.cells[0][1:2].strip() and row.kinds == self.kinds)
+        """A row that begins with # is data if it is like the others, as an id #1 or a key # is."""
+        if not row.has_hash:
+            return False
+        is_word = row.cells[0][1:2].strip() or (row.cells[0] == "#" and "number" in self.kinds)
+        return not (is_word and row.kinds == self.kinds)
 
     def _usual_kinds(self) -> tuple[Kind, ...]:
         """Titles come first, so the later rows show what a row of data is like."""

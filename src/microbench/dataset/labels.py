@@ -92,7 +92,8 @@ def interpret(
 ) -> Labels:
     """Bind labels to an output. `given` are the user's classes, in the model's order."""
     if found.first_unusable or found.rows is None:
-        raise MicrobenchError(f"{found.first_unusable} has no usable label", "give it one")
+        hint = "give it one in the way that the others have theirs"
+        raise MicrobenchError(f"{found.first_unusable} has no usable label", hint)
     position = _scored_output(model, output, log)
     tensor, (kind, count) = model.outputs[position], kind_of_output(model, position)
     (width,) = found.rows.tensors[0].shape

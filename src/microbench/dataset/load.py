@@ -170,14 +170,11 @@ def _labels_in_folder(options: DataOptions) -> Path | None:
 def _labels(
     options: DataOptions, model: Model, request: Request, inputs: Read, log: ReadLog
 ) -> Labels:
-    found, count = inputs.labels, len(inputs.samples)
+    found = inputs.labels
     if options.labels is not None and (found.rows is None or not request.takes_labels):
         request = replace(request, label_column=options.label_column)
         found = read_labels(options.labels, inputs, request, log)
     elif found.rows is None:
         hint = "give --labels, name their --label-column, or name each file after its class"
         raise MicrobenchError(f"There are no labels in {inputs.name}", hint)
-    elif found.first_unusable is None and len(found.rows) != count:
-        problem = f"There are labels for {len(found.rows):,} of the {count:,} samples"
-        raise MicrobenchError(f"{problem} in {inputs.name}", "put each in its class's subfolder")
     return interpret(found, model, options.label_output, request.classes, log)

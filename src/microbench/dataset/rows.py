@@ -78,17 +78,15 @@ def preview(lines: Iterable[str]) -> list[str]:
 def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[TextRow]:
     """A row for each line that is not blank. One of empty cells alone has no cells."""
     if delimiter == " ":
-        numbered: Iterable[tuple[int, list[str]]] = enumerate(map(str.split, lines), 1)
-    else:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        numbered = ((reader.line_num, cells) for cells in reader)
+        lines = (" ".join(line.split()) for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
-        for number, written in numbered:
+        for written in reader:
             cells = list(map(str.strip, written))
             while cells and not cells[-1]:
                 cells.pop()
             if written and not written[0].strip().startswith("sep="):
-                yield TextRow(number, cells)
+                yield TextRow(reader.line_num, cells)
     except csv.Error as error:
         problem = f"{path} cannot be read as a table ({error})"
         raise MicrobenchError(problem, "check its quotation marks") from None

@@ -82,6 +82,8 @@ def _read(
         pairs = zip(conversions, block.columns, strict=True)
         converted = [each.convert(rows, block.meaning, locate) for each, rows in pairs]
         read.samples.extend(converted, block.places)
+        if block.labels is None:
+            read.labels.first_unusable = read.labels.first_unusable or locate(0)
         for number, label in enumerate(block.labels or ()):
             read.labels.add(label, locate(number))
         for column, cells in (block.ids or {}).items():

@@ -159,20 +159,24 @@ class Table:
     @functools.cached_property
     def _mark(self) -> Mark:
         """The decimal mark. The first number that can be read in only one way settles it."""
-        unsure: tuple[int, str] | None = None
+        unsure: tuple[TextRow, int] | None = None
         columns = self.columns("number")
-        for row in self.rows():
-            if _ANY_MARK.search("".join(row.cells)):
-                for cell in filter(_ANY_MARK.search, map(row.cell, columns)):
-                    if len(marks := marks_for(cell)) == 1:
-                        return marks[0]
-                    unsure = unsure or ((row.number, cell) if marks else None)
-        # Semicolons go with decimal commas, and the other delimiters with points.
-        usual: Mark = "," if unsure and self._delimiter == ";" else "."
-        if unsure is None or usual in unsure[1]:
-            return usual
-        raise MicrobenchError(
-            f"{self.path}, row {unsure[0]} holds '{unsure[1]}', whose "
-            f"'{'.' if usual == ',' else ','}' may be a decimal mark or group thousands",
-            "save the numbers without grouping, with decimal points and commas between them",
-        )
+        for row in (row for row in self.rows() if _ANY_MARK.search("".join(row.cells))):
+            for column in (each for each in columns if _ANY_MARK.search(row.cell(each))):
+                if len(marks := marks_for(row.cell(column))) == 1:
+                    return marks[0]
+                unsure = unsure or ((row, column) if marks else None)
+        return self._usual_mark(*unsure) if unsure else "."
+
+    def _usual_mark(self, row: TextRow, column: int) -> Mark:
+        """The mark in a cell like 1,032. Commas go with semicolons, and points with the rest."""
+        mark: Mark = "," if "," in row.cell(column) else "."
+        found = f"row {row.number} holds '{row.cell(column)}', whose '{mark}' may"
+        advice = "save the numbers without grouping, with decimal points and commas between them"
+        if (mark == ",") != (self._delimiter == ";"):
+            problem = f"{self.path}, {found} be a decimal mark or group thousands"
+            raise MicrobenchError(problem, advice)
+        if mark == "," and any(each.cell(column).isdecimal() for each in self.preview):
+            taken = f"It was taken as a decimal mark; to be sure, {advice}."
+            self.log.doubt("mark", f"In {name_of(self.path)}, {found} group thousands. {taken}")
+        return mark

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from microbench.dataset.column_roles import Counting, counting_of, identities, rows_without_totals
+from microbench.dataset.column_roles import identities, rows_without_totals
 from microbench.dataset.columns import Reading, choose_reading
 from microbench.dataset.reading import MAX_SAMPLES, Blocks, Label, ReadLog, Request, SampleBlock
 from microbench.dataset.rows import TextRow
@@ -29,11 +29,6 @@ def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     if table.may_start_with_header and (height == 1 or table.count_rows() % height == 1):
         table.take_first_row(as_header=height > 1)
     _describe(table, reading, height)
-    # Windows fit so easily that the model's shape cannot show a clock that has no known name.
-    is_unsure = height > 1 and reading.values[:2] == (0, 1) and not request.columns
-    if is_unsure and counting_of(table.first_numbers(0)) == Counting.RISING:
-        found = f"In {name_of(path)}, {table.title(0)} counts upwards, and was given to the model"
-        log.doubt("clock", f"{found}. If it is a time, name the others in --columns.")
     samples, label = _windows(table, reading, request), reading.label
     ids = {at: name for at, name in identities(table).items() if at not in reading.values}
     while block := list(islice(samples, samples_in_a_block(_BYTES_FOR_A_CELL * request.elements))):
