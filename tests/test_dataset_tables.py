@@ -350,6 +350,21 @@ def test_a_class_called_hash_is_no_comment():
     dataset = load(model_with(outputs=(1, 4)), input=keys, classes="#,*,0,A")
     assert classes_of(dataset) == [0, 1, 2, 0, 3]
     assert "2 comments left out" in dataset.account[0]
+    digits = table("label,a,b,c,d\n" + "".join(f"{key},0.5,1,2,3\n" for key in "7#877"))
+    assert classes_of(load(input=digits, classes="#,7,8")) == [1, 0, 2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "comment", ["a b c d", "1 2 4", "my data", "my own data", "all of it is mine"]
+)
+def test_a_hash_above_spaces_names_no_column(comment):
+    assert rows_of(load(input=table(f"# {comment}\n" + CLEAN.replace(",", " ")))) == ROWS
+
+
+def test_the_header_of_numpy_savetxt_names_the_labels():
+    np.savetxt("in.txt", np.column_stack([ROWS, [2, 0]]), header="a b c d label")
+    dataset = load(input="in.txt")
+    assert (rows_of(dataset), classes_of(dataset), dataset.doubts) == (ROWS, [2, 0], ())
 
 
 def test_names_such_as_e1_are_no_numbers():

@@ -16,7 +16,7 @@ from microbench.model.graph import Tensor
 
 
 def memory_samples(source: Any, request: Request, log: ReadLog) -> Blocks:
-    """A list holds an array for each tensor or, for a model with only one, its samples."""
+    """Samples from Python. A list has an array for each tensor, or a lone tensor's samples."""
     if not isinstance(source, Mapping):
         is_listed = isinstance(source, list | tuple) and len(request.tensors) > 1
         source = dict(enumerate(source if is_listed else [source]))
@@ -39,7 +39,7 @@ def numpy_samples(path: Path, request: Request, log: ReadLog, chosen: str | None
 
 
 def c_samples(path: Path, request: Request, log: ReadLog, chosen: str | None) -> Blocks:
-    """A C array holds each sample's tensors one after another."""
+    """Samples from a C array, which holds each sample's tensors one after another."""
     arrays, width = c_arrays(path), request.elements
     fit = [name for name, array in arrays.items() if width and array.size % width == 0]
     name = choose_array(path, arrays, chosen, fit, request.option)
@@ -115,7 +115,7 @@ def _ordered(arrays: Arrays, source: str, request: Request, log: ReadLog) -> lis
 
 
 def _holds_samples(array: ArrayStream, tensor: Tensor) -> bool:
-    """A sample has the tensor's shape, or else one of the two is flat."""
+    """Whether the array is one or more samples, each in the tensor's shape or flattened."""
     wanted, whole, each = axes_of(tensor.shape), axes_of(array.shape), axes_of(array.shape[1:])
     is_flattened = math.prod(each) == tensor.elements and 1 in (len(each), len(wanted))
     is_one_row = len(array.shape) == len(whole) == 1 and array.size % max(tensor.elements, 1) == 0

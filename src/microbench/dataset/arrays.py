@@ -65,7 +65,7 @@ def choose_array(path: Path, arrays: Arrays, chosen: str | None, fit: list[str],
 
 
 def c_arrays(path: Path) -> Arrays:
-    """Each is flat, and its numbers are parsed only if they are used."""
+    """The arrays of a C file, flattened. Their numbers are parsed only if they are used."""
 
     def stream(array: CArray) -> ArrayStream:
         dtype = np.dtype(array.element_type if array.element_type in NUMPY_TYPES else float)

@@ -39,7 +39,7 @@ def is_missing(cell: str) -> bool:
 
 
 def kind_of(cell: str) -> Kind:
-    """A word for a missing value counts as a number, so that its row never passes for a header."""
+    """What a cell holds. N/A counts as a number, so that its row never passes for a header."""
     if not cell:
         return "empty"
     is_number = any(pattern.fullmatch(cell) for pattern in _PATTERNS.values())

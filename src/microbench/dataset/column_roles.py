@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from microbench.dataset.names import is_identity_name, is_label_name, is_time_name
-from microbench.dataset.reading import Request
 from microbench.dataset.rows import TextRow
 from microbench.dataset.table import Table
 from microbench.support.files import name_of
@@ -70,12 +69,6 @@ def named_labels(table: Table) -> list[int]:
     """The columns that are named as labels. Beside a z, a y is an axis."""
     axis = "y" if "z" in map(str.lower, table.names) else None
     return [c for c, name in enumerate(table.names) if is_label_name(name) and name.lower() != axis]
-
-
-def could_be_labels(table: Table, column: int, request: Request) -> bool:
-    """A number must be a class, counted from 0 or 1, unless the output is a single value."""
-    numbers, size = set(table.first_numbers(column)), request.label_size
-    return size == 1 or all(n in range(size + 1) or f"{n:g}" in request.classes for n in numbers)
 
 
 def rows_without_totals(table: Table, used: Sequence[int]) -> Iterator[TextRow]:

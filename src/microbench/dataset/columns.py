@@ -94,20 +94,24 @@ def _label_choices(
         return [(table.find(request.label_column), 0)]
     guesses: dict[int | None, int] = {}
     for column in named_labels(table):
-        is_sure = request.columns or is_surely_label_name(table.names[column])
         if not (request.columns and column in values):
-            is_suited = roles.could_be_labels(table, column, request)
-            guesses[column] = (0 if is_sure else 1) + (0 if is_suited else _UNSUITED)
+            is_sure = request.columns or is_surely_label_name(table.names[column])
+            guesses[column] = (0 if is_sure else 1) + _unsuitedness(table, column, request)
     if 0 not in guesses.values():
         guesses[words(table)[0] if len(words(table)) == 1 else None] = 0
     has_no_name = None in guesses and 1 not in guesses.values() and not request.columns
     for column in (*values[:1], *values[-1:]) if has_no_name else ():
         cells = [row.cell(column) for row in table.preview]
         if all(map(str.isdecimal, cells)) and not table.counts_by_one(column):
-            guesses[column] = 1 + (
-                0 if roles.could_be_labels(table, column, request) else _UNSUITED
-            )
+            guesses[column] = 1 + _unsuitedness(table, column, request)
     return list(guesses.items())
+
+
+def _unsuitedness(table: Table, column: int, request: Request) -> int:
+    """The guesses that labels cost if they are no classes, counted from 0 or 1, of the output."""
+    numbers, size = set(table.first_numbers(column)), request.label_size
+    are_classes = all(n in range(size + 1) or f"{n:g}" in request.classes for n in numbers)
+    return 0 if are_classes or size == 1 else _UNSUITED
 
 
 def _the_one(table: Table, fitting: Sequence[Reading]) -> Reading:
@@ -144,20 +148,18 @@ def _question_columns(
         found = f"{table.title(column)} has text such as '{table.preview[0].cell(column)[:40]}'"
         advice = "If the model takes it, save it as plain numbers."
         log.doubt("text", f"{where}, {found}, and was left out. {advice}")
-    if len(best.values) == request.elements:
+    if len(best.values) == (size := request.elements):
         return
     # Windows fit so easily that the model's shape cannot show a clock or a class among the values.
     if best.values[:2] == (0, 1) and roles.counting_of(table, 0) == Counting.RISING:
         found = f"{table.title(0)} counts upwards, and was given to the model"
         log.doubt("clock", f"{where}, {found}. If it is a time, name the others in --columns.")
-    for other in readings if len(best.values) != request.time_step else ():
-        fits = other.values and request.elements % len(other.values) == 0
-        if not (fits and other.label in best.values and other.guesses < _UNSUITED):
-            continue
-        if roles.counting_of(table, other.label) == Counting.LEVEL:
-            found = f"{table.title(other.label)} seldom changes, and was given to the model"
-            advice = f"If it holds the labels, give {other.flags(table)}."
-            log.doubt("class", f"{where}, {found}. {advice}")
+    fitting = [each for each in readings if each.values and size % len(each.values) == 0]
+    rivals = {each.label: each for each in reversed(fitting) if each.guesses < _UNSUITED}
+    for column in best.values if len(best.values) != request.time_step else ():
+        if column in rivals and roles.counting_of(table, column) == Counting.LEVEL:
+            found = f"{where}, {table.title(column)} seldom changes, and was given to the model"
+            log.doubt("class", f"{found}. If it holds labels, give {rivals[column].flags(table)}.")
 
 
 def _no_fit(table: Table, request: Request, plainest: Reading) -> MicrobenchError:

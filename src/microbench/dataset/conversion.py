@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from microbench.dataset.reading import Meaning, ReadLog, Request, Span
-from microbench.dataset.scaling import PIXELS, USUAL_FOR_PIXELS, scaled
+from microbench.dataset.reading import Meaning, ReadLog, Request
+from microbench.dataset.scaling import PIXELS, USUAL_FOR_PIXELS, in_words, scaled
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Array, Tensor
-from microbench.model.quantization import is_quantized, real_span, steps_of, stored_span
+from microbench.model.quantization import Span, is_quantized, real_span, steps_of, stored_span
 
 _MOST_CLIPPED = 0.05
 """Real data may stray beyond the range that calibration saw, but not with more of its values."""
@@ -24,7 +24,7 @@ Locate = Callable[[int], str]
 
 class Conversion:
     def __init__(self, tensor: Tensor, request: Request, log: ReadLog, is_stored: bool) -> None:
-        """With `is_stored`, the numbers are known to be the integers that the tensor stores."""
+        """`is_stored` says that the numbers are already quantized."""
         self._tensor, self._request, self._log = tensor, request, log
         self._is_stored = is_stored or request.stated_type == tensor.dtype
         self._low, self._high = math.inf, -math.inf
@@ -50,9 +50,8 @@ class Conversion:
             self._high = max(self._high, float(finite.max()))
         if is_quantized(tensor) and (is_scaled or not is_stored):
             self._is_text |= meaning == "text"
-            self._could_be_stored &= not is_scaled and (
-                bool((rows == np.rint(rows)).all()) if meaning == "text" else rows.dtype.kind != "f"
-            )
+            whole = (rows == np.rint(rows)).all() if meaning == "text" else rows.dtype.kind != "f"
+            self._could_be_stored &= bool(whole) and not is_scaled
             return self._quantize(rows, locate)
         return rows if is_own_type else self._cast(rows, locate)
 
@@ -82,7 +81,7 @@ class Conversion:
             raise MicrobenchError(f"{found}, and {self._request.wanted}", hint)
 
     def must_be_read_as_stored(self, source: str) -> bool:
-        """Whole numbers may be real values, or already quantized. Ask once all are converted."""
+        """Whether whole numbers that were all converted as real values were already quantized."""
         tensor, option = self._tensor, f"{self._request.option}-type"
         if not (self._quantized and self._could_be_stored):
             return False
@@ -98,7 +97,7 @@ class Conversion:
             return False
         doubt = (
             f"{source} holds whole numbers from {self._low:g} to {self._high:g}, which may be real "
-            f"values or already quantized: the model's {tensor} stands for {_words(real)}"
+            f"values or already quantized: the model's {tensor} stands for {in_words(real)}"
         )
         choice = f"give {option} float32 for real values, or {option} {tensor.dtype}"
         if self._is_text and suits_real == suits_stored:
@@ -113,11 +112,11 @@ class Conversion:
 
     def describe(self) -> None:
         tensor, log = self._tensor, self._log
-        has_values = self._low <= self._high
         may_be_pixels = self._request.role == "input" and self._low >= 0 and 1 < self._high <= 255
         if may_be_pixels and not log.usual_ranges:
             log.usual_ranges = USUAL_FOR_PIXELS
-        values = f"values from {_words((self._low, self._high))}" if has_values else "values"
+        seen = self._low, self._high
+        values = f"values from {in_words(seen)}" if self._low <= self._high else "values"
         if not self._quantized or tensor.quantization is None:
             log.is_for_one_type |= is_quantized(tensor)
             as_what = "already quantized to" if is_quantized(tensor) else "as"
@@ -125,20 +124,12 @@ class Conversion:
             return
         scales, zeros = tensor.quantization.scales, tensor.quantization.zero_points or (0,)
         how = f"scale {scales[0]:.6g} and zero point {zeros[0]}"
-        log.say(
-            f"{values}, quantized to {tensor.dtype} with "
-            f"{how if len(scales) == 1 else 'a scale for each channel'}, "
-            + (f"{self._clipped:,} clipped" if self._clipped else "none clipped")
-        )
+        how = how if len(scales) == 1 else "a scale for each channel"
+        clipped = f"{self._clipped:,}" if self._clipped else "none"
+        log.say(f"{values}, quantized to {tensor.dtype} with {how}, {clipped} clipped")
         if self._clipped:
-            log.doubt(
-                "clipped",
-                f"{self._clipped:,} of {self._quantized:,} values lie outside the "
-                f"{self._request.role}'s range of {_words(real_span(tensor))} and were clipped, "
-                f"the first in {self._first_clipped}. Check that they are scaled as in training"
-                + (", or give --input-range if they are pixels." if may_be_pixels else "."),
-            )
-
-
-def _words(span: Span) -> str:
-    return " to ".join(f"{end:.6g}" if abs(end) >= 1000 else f"{end:.4g}" for end in span)
+            span = f"the {self._request.role}'s range of {in_words(real_span(tensor))}"
+            found = f"{clipped} of {self._quantized:,} values lie outside {span} and were clipped"
+            advice = "Check that they are scaled as in training"
+            advice += ", or give --input-range if they are pixels" if may_be_pixels else ""
+            log.doubt("clipped", f"{found}, the first in {self._first_clipped}. {advice}.")

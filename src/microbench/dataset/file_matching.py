@@ -61,9 +61,8 @@ def by_file(entries: Sequence[Entry], source: Path, inputs: Read, log: ReadLog) 
 
 def question_order(inputs: Read, log: ReadLog) -> None:
     if inputs.files:
-        order = (
-            f"in the order of their names ({', '.join(islice(inputs.files, 3))}), with 2 before 10"
-        )
+        first = ", ".join(islice(inputs.files, 3))
+        order = f"in the order of their names ({first}), with 2 before 10"
         advice = "To be sure, give a table with the files' names in it."
         log.doubt("order", f"The labels were matched to the files {order}. {advice}")
 

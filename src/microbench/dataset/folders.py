@@ -18,7 +18,7 @@ _SET = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval", re.IGNORE
 
 
 def files_in(folder: Path, others: Collection[Path], log: ReadLog) -> list[str]:
-    """Paths from the folder, with 2.png before 10.png. The `others` serve another purpose."""
+    """The paths of a folder's files of samples, with 2.png before 10.png, but for the `others`."""
     passed = {path.resolve() for path in others}
     names = list(islice(_walk(folder, "", passed, log), MAX_SAMPLES + 1))
     if len(names) > MAX_SAMPLES:
@@ -36,7 +36,7 @@ def files_in(folder: Path, others: Collection[Path], log: ReadLog) -> list[str]:
 
 
 def _walk(folder: Path, prefix: str, passed: set[Path], log: ReadLog) -> Iterator[str]:
-    """A link may lead back up, so each folder joins the paths that are passed over."""
+    """The files below a folder. Each folder joins `passed`, since a link may lead back to it."""
     passed.add(here := folder.resolve())
     with os_errors_as(f"Cannot read {folder}", "check its access"):
         entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder))

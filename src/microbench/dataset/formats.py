@@ -10,7 +10,7 @@ from microbench.support.text import decode
 
 Format = Literal["numpy", "image", "audio", "c", "table", "raw"]
 
-_HEAD_BYTES = 4096
+HEAD_BYTES = 4096
 
 _SUFFIXES: dict[Format, str] = {
     "numpy": ".npy .npz",
@@ -53,9 +53,9 @@ _C_ARRAY = re.compile(r"\]\s*=\s*\{|^\s*#\s*(include|pragma|ifndef|define)\b", r
 
 
 def format_of(path: Path, what: str, is_type_stated: bool = False) -> Format:
-    """Raises MicrobenchError for a format that is known, but is not read."""
+    """The file's format. One that is known but is not read raises an error that names it."""
     with open_binary(path, what) as file:
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
     if not head:
         raise MicrobenchError(f"{path} is empty", f"check that it is the {what}")
     suffix = path.suffix.lower()
@@ -75,7 +75,7 @@ def format_of(path: Path, what: str, is_type_stated: bool = False) -> Format:
 
 
 def _as_text(head: bytes) -> str | None:
-    """Raw samples can be printable by chance, so text must have lines or be a row of numbers."""
+    """The bytes as text, if they have lines or numbers: raw samples can be printable by chance."""
     if b"\0" in head and not head.startswith(_BYTE_ORDER_MARKS):
         return None  # small 16-bit samples would pass for UTF-16
     text = decode(head, "replace")

@@ -10,7 +10,7 @@ from microbench.dataset.reading import ReadLog
 from microbench.dataset.rows import TextRow
 
 MOST_TITLES = 3
-"""Above a table of names, where they cannot be told from data by their looks."""
+"""The most rows of titles above a table of names, where a title looks like any other row."""
 MAY_BE_NUMBERING = "may be the header that pandas gives to columns with no names, and was taken as"
 _LEAST_NUMBERED_COLUMNS = 3  # a row of just 0 and 1 is likely to be data
 _FRACTION = re.compile(r"\d[.,]\d")
@@ -18,33 +18,34 @@ _NUMBER_AS_A_WORD = re.compile(r"(^|\s)[-+]?\d")  # as in "about 5" or "5V", but
 
 
 def is_numbering(row: TextRow) -> bool:
-    """pandas writes 0, 1, 2 and so on as the header of columns that have no names."""
+    """Whether its numbers are 0, 1, 2 and so on, as pandas heads columns that have no names."""
     numbers = [cell for cell in row.cells if kind_of(cell) == "number"]
     return bool(numbers) and numbers == list(map(str, range(len(numbers))))
 
 
 class Headings:
-    def __init__(self, rows: Sequence[TextRow], file_name: str, log: ReadLog) -> None:
-        self._rows, self._file_name, self._log = rows, file_name, log
+    def __init__(self, rows: Sequence[TextRow], delimiter: str, name: str, log: ReadLog) -> None:
+        self._rows, self._delimiter, self._file_name, self._log = rows, delimiter, name, log
         self.kinds = self._usual_kinds()
-        """Of the cells in a row of data."""
+        """The kind of each cell in a usual row of data."""
         self.start = self._first_row_of_data()
         self.header = self._header_among([row for row in rows if row.number < self.start])
-        """Empty if there is none."""
+        """The header's cells, if there is one."""
 
     def doubt(self, row: TextRow, why: str) -> None:
         advice = "To be sure, begin with a row that has a word for each column, and no number."
         self._log.doubt("header", f"Row {row.number} of {self._file_name} {why}. {advice}")
 
     def is_comment(self, row: TextRow) -> bool:
-        """A row that begins with # is data if it is like the others, as an id #1 or a key # is."""
+        """Whether the row begins with #, unless that is an id or a class in a row like the rest."""
         if not row.has_hash:
             return False
-        is_word = row.cells[0][1:2].strip() or (row.cells[0] == "#" and "number" in self.kinds)
-        return not (is_word and row.kinds == self.kinds)
+        if row.cells[0] == "#" and self._delimiter != " " and not is_numbering(row):
+            return "number" not in row.kinds or row.kinds[1:] != self.kinds[1:]
+        return not (row.cells[0][1:2].strip() and row.kinds == self.kinds)
 
     def _usual_kinds(self) -> tuple[Kind, ...]:
-        """Titles come first, so the later rows show what a row of data is like."""
+        """The commonest kinds of cell among the later rows, since titles come first."""
         rows = [row for row in self._rows if not row.has_hash]
         if not any("number" in row.kinds for row in rows):  # every sample may begin as "#1" does
             rows = [row for row in self._rows if "number" in row.kinds[1:]] or rows or [*self._rows]
@@ -89,7 +90,7 @@ class Headings:
         return bool(names)
 
     def _numbers_its_columns(self, row: TextRow, later: Sequence[TextRow]) -> bool:
-        """A numbering that could well be a sample stays one, for the rows' count to settle."""
+        """Whether the row looks like pandas' header 0, 1, 2 and not like a sample."""
         if not is_numbering(row):
             return False
         if not row.cells[0] and self.kinds[0] != "empty":
@@ -108,12 +109,14 @@ class Headings:
         return is_header
 
     def _header_among(self, rows: Sequence[TextRow]) -> list[str]:
-        """Titles may stand above it, and units below."""
+        """The cells that name the columns. Titles may stand above them, and units below."""
         least = len(self.kinds) - self.kinds.count("empty")
         if least > 2 or any(not row.cells[0] for row in rows):
             least -= 1  # a column of the rows' numbers may have no name
         full = [row.cells for row in rows if len(row.cells) - row.cells.count("") >= least]
         named = (cells for cells in full if any(map(is_label_name, cells)))
         header = next(named, full[-1] if full else [])
+        if header[:1] == ["#"]:  # numpy.savetxt writes it before the names, and it is not one
+            return header[1:] if len(header) == len(self.kinds) + 1 else header
         is_from_r = len(header) == len(self.kinds) - 1 and any(header[:1])  # it omits that cell
         return ["", *header] if is_from_r else header

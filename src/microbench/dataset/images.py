@@ -38,7 +38,8 @@ def image_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     had, mode = _COLOURS.get(image.mode.partition(";")[0], image.mode), _MODES[layout.channels]
     wanted = _COLOURS.get(mode, mode)
     log.say(f"{had} {file_format}" + (f" made {wanted}" if had != wanted else ""))
-    if mode != "RGBA" and _is_partly_transparent(image):
+    loses_alpha = mode != "RGBA" and image.has_transparency_data
+    if loses_alpha and np.asarray(image.convert("RGBA").getchannel("A")).min() < 255:
         dropped = f"The transparency of images such as {name_of(path)} was dropped"
         log.doubt("alpha", f"{dropped}. Save them on the background that the model knows.")
     if had == "16-bit grey":  # Pillow's own conversion would cut off all above 255
@@ -84,12 +85,6 @@ def _refuse_unusual(image: Image.Image, path: Path) -> None:
             f"{path} has {_UNREAD_MODES.get(image.mode, image.mode)} pixels, which are not read",
             "save it as grey or RGB of 8 or 16 bits, or save its values with numpy.save",
         )
-
-
-def _is_partly_transparent(image: Image.Image) -> bool:
-    if not image.has_transparency_data:
-        return False
-    return bool(np.asarray(image.convert("RGBA").getchannel("A")).min() < 255)
 
 
 def _layout(tensor: Tensor, image: Image.Image) -> _Layout | None:

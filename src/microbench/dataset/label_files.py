@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def read_labels(source: LabelSource, inputs: Read, request: Request, log: ReadLo
 
 
 def read_classes(source: ClassSource) -> tuple[str, ...]:
-    """A list, text with commas between the names, or a file with a name on each line."""
+    """The classes' names, from a list, text with commas, or a file with a name on each line."""
     if not isinstance(source, str | os.PathLike):
         return tuple(one_spelling(str(name)) for name in source)
     lines = [str(source)]
@@ -94,7 +94,7 @@ def _from_arrays(path: Path, chosen: str | None, inputs: Read, log: ReadLog) -> 
 
 def _from_array(
     array: ArrayStream, name: str, count: int, log: ReadLog, is_flat: bool = False
-) -> Iterator[tuple[Array, str]]:
+) -> PlacedLabels:
     is_flat = is_flat or count == 1 or array.shape == (1, count)
     rows = count if is_flat and array.size else array.shape[0] if array.shape else 1
     log.say(str(array))

@@ -31,11 +31,8 @@ def table_labels(
         if is_numbering and table.count_rows() == count + 1:
             table.take_first_row(as_header=True)
     table.describe()
-    if (
-        key is None
-        and len(table.preview) == 1
-        and len((row := table.preview[0]).cells) == count > 1
-    ):
+    if key is None and [len(row.cells) for row in table.preview] == [count] and count > 1:
+        row = table.preview[0]  # all the labels stand side by side
         return ((table.label(row, [at]), f"{name}, {table.title(at)}") for at in range(count)), ()
     columns = [table.find(chosen)] if chosen else _label_columns(table, key, size)
     is_named = len(columns) > 1 and all(re.search(r"\D", table.names[each]) for each in columns)
@@ -77,7 +74,7 @@ def _label_columns(table: Table, key: int | None, size: int) -> list[int]:
 
 
 def _in_order_of_classes(table: Table, columns: list[int], classes: Sequence[str]) -> list[int]:
-    """A column may have its class's name after a prefix, as pandas' get_dummies writes it."""
+    """One-hot columns, sorted by class. A name may have a prefix, as get_dummies writes it."""
     positions = {name.casefold(): at for at, name in enumerate(classes)}
     ordered = {}
     for own, column in enumerate(columns):
@@ -91,7 +88,7 @@ def _in_order_of_classes(table: Table, columns: list[int], classes: Sequence[str
 
 
 def _rows_of_titles(table: Table, column: int, count: int) -> int:
-    """Above names, a header looks like one more name. It is one too many, and is never repeated."""
+    """How many first rows head a list of names: those that are too many, if they never recur."""
     surplus = 0 if table.columns("number") else table.count_rows() - count
     first = [row.cell(column) for row in table.preview[:surplus] if 0 < surplus <= MOST_TITLES]
     if not first or sum(row.cell(column) in first for row in table.rows()) > surplus:
@@ -101,7 +98,7 @@ def _rows_of_titles(table: Table, column: int, count: int) -> int:
 
 
 def _check_ids(table: Table, labels: Sequence[int], inputs: Read) -> None:
-    """Rows are not joined by their ids, since one table may have been numbered afresh."""
+    """Question ids unlike the samples'. They cannot join rows, as they may have been renumbered."""
     own = {c: name for c, name in roles.identities(table).items() if c not in labels}
     pairs = [(column, inputs.ids[name]) for column, name in own.items() if name in inputs.ids]
     for column, theirs in pairs or list(zip(own, inputs.ids.values(), strict=False))[:1]:

@@ -9,14 +9,14 @@ from typing import Any
 
 from microbench.dataset.label_files import ClassSource, LabelSource, read_classes, read_labels
 from microbench.dataset.labels import Labels, interpret
-from microbench.dataset.pipes import copy_of_pipe
-from microbench.dataset.reading import ReadLog, Request, Resize, SampleSource, Span
+from microbench.dataset.reading import ReadLog, Request, Resize, SampleSource
 from microbench.dataset.samples import Read, locate_file, read_samples
 from microbench.dataset.scaling import USUAL_FOR_PIXELS
-from microbench.dataset.store import Samples
+from microbench.dataset.store import Samples, copy_of_pipe
 from microbench.errors import MicrobenchError
 from microbench.model.ends import calibrated_input
 from microbench.model.graph import Model
+from microbench.model.quantization import Span
 from microbench.support.files import encodable, name_of
 from microbench.support.text import without_folders
 
@@ -59,9 +59,9 @@ class Dataset:
     """A sentence on how each of them was read."""
     doubts: tuple[str, ...] = ()
     is_for_one_type: bool = False
-    """It is raw or already quantized, so a model with other tensors would misread it."""
+    """Whether it is raw or already quantized, so that a model with other types would misread it."""
     other_readings: tuple[Mapping[str, Any], ...] = ()
-    """Usual changes to the options for such inputs, if they may be pixels or sound."""
+    """Changes to the options that are worth trying if the accuracy is poor."""
 
 
 def load_dataset(given: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:

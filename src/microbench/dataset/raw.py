@@ -5,13 +5,14 @@ from typing import IO
 
 import numpy as np
 
+from microbench.dataset.formats import HEAD_BYTES
 from microbench.dataset.reading import Blocks, ReadLog, Request, SampleBlock
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError
 from microbench.support.files import name_of, open_binary
 from microbench.support.text import counted
 
-_HEAD_BYTES = 4096
+_FLOATS = ("float32", "float64")
 _USUAL_SIZES = (1e-7, 1e7)
 """Measured values lie between these. Under a fifth of all 32-bit patterns do."""
 _SURE_COUNT = 4
@@ -22,7 +23,7 @@ def raw_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     with open_binary(path, f"{request.role} data") as file:
         size = path.stat().st_size
         if request.stated_type is None:
-            _question_type(file.read(_HEAD_BYTES), size, path, request, log)
+            _question_type(file.read(HEAD_BYTES), size, path, request, log)
             file.seek(0)
         yield from split_bytes(file, size, path, request, log)
 
@@ -47,14 +48,12 @@ def split_bytes(file: IO[bytes], size: int, path: Path, request: Request, log: R
 
 
 def _question_type(head: bytes, size: int, path: Path, request: Request, log: ReadLog) -> None:
-    """The usual mistake is a file of floats that was saved in another type than the model's."""
-    own = {tensor.dtype for tensor in request.tensors}
-    if len(own) != 1 or not request.elements:
+    """Warn of, or refuse, a file that seems to hold floats of another type than the model's."""
+    own_type, *more_types = {tensor.dtype for tensor in request.tensors} or {""}
+    is_borne_out = own_type in _FLOATS and _looks_like(head, own_type, allows_zero=False)
+    if more_types or is_borne_out or not request.elements:
         return
-    (own_type,) = own
-    if own_type in ("float32", "float64") and _looks_like(head, own_type, allows_zero=False):
-        return
-    for other in ("float32", "float64"):
+    for other in _FLOATS:
         width = np.dtype(other).itemsize
         if other == own_type or size % (width * request.elements) or not _looks_like(head, other):
             continue

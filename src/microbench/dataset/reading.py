@@ -1,4 +1,4 @@
-"""What the binding of any kind of file is given, and what it gives back."""
+"""What each format's reader is asked for, the samples that it yields, and the log it keeps."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,25 +9,25 @@ import numpy as np
 
 from microbench.errors import MicrobenchError
 from microbench.model.graph import Array, Tensor
+from microbench.model.quantization import Span
 from microbench.support.files import PathLike, encodable
 from microbench.support.text import counted
 
 MAX_SAMPLES = 1_000_000
 MAX_BYTES = 16 << 30
-"""Of all samples in the model's own types, which is what the temporary file holds."""
+"""The limit on all samples in the model's own types, which the temporary file holds."""
 
 SampleSource = PathLike | Array | Sequence[Array] | Mapping[str, Array]
 """A file or a folder; one array; or an array for each tensor, in order or by name."""
 
 Resize = Literal["stretch", "crop"]
-Span = tuple[float, float]
 
 Label = str | Array
 """A name, or one or more numbers."""
 PlacedLabels = Iterator[tuple[Label, str]]
 
 Meaning = Literal["typed", "text", "pixels", "audio"]
-"""Numbers whose type says what they are; numbers with no type; 0 to 255; -1 to 1."""
+"""What numbers are: of a known type, written with no type, pixels to 255, or sound within ±1."""
 
 _MOST_STEPS = 10  # files of many kinds in one folder could add steps without end
 _MOST_EXAMPLES = 3
@@ -43,7 +43,7 @@ class ReadLog:
     doubts: dict[str, str] = field(default_factory=dict)
     """Whole sentences that end with advice, by topic."""
     firsts: dict[object, tuple[object, Path]] = field(default_factory=dict)
-    """By topic, what the first file had, and that file."""
+    """For each property, such as a sound's rate, its first value and the file that had it."""
     is_for_one_type: bool = False
     """The numbers were taken as the model stores them, so they do not suit other tensors."""
     usual_ranges: tuple[Span, ...] = ()
@@ -68,7 +68,7 @@ class ReadLog:
         return f" ({doubt.partition('. To be sure')[0]})" if doubt else ""
 
     def file_unlike(self, path: Path, topic: object, value: object) -> Path | None:
-        """The first file of a folder to have the topic, if it had another value than this one."""
+        """Note a property of a file, and return the folder's first file if that differs in it."""
         first_value, first = self.firsts.setdefault(topic, (value, path))
         return None if first_value == value else first
 
@@ -117,7 +117,7 @@ class Request:
 
     @property
     def wanted(self) -> str:
-        """As it follows "but" in a message."""
+        """A clause for messages, such as "the model's input is int8[1,4]"."""
         verb = " is" if len(self.tensors) == 1 else "s are"
         return f"the model's {self.role}{verb} {' and '.join(map(str, self.tensors))}"
 
@@ -147,13 +147,16 @@ class SampleBlock:
     """For each tensor, a row of numbers for each sample."""
     meaning: Meaning = "typed"
     places: Sequence[str] | None = None
-    """For messages alone, such as "row 7"."""
+    """Where each sample is in its file, such as "row 7". Only messages use it."""
     labels: Sequence[Label] | None = None
     ids: Mapping[str, Sequence[str]] | None = None
     """From a table, the cells of each column that numbers or names the samples, by its name."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
+
+    def locate(self, source: str, earlier: int, number: int) -> str:
+        return f"{source}, {self.places[number] if self.places else f'sample {earlier + number}'}"
 
 
 Blocks = Iterator[SampleBlock]

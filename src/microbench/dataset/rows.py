@@ -14,7 +14,7 @@ from microbench.errors import MicrobenchError
 from microbench.support.files import open_text
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-"""On a tie the earlier wins, since a comma may also be a decimal mark."""
+"""Each delimiter's name. On a tie the earlier wins, since a comma may also be a decimal mark."""
 
 _PREVIEW_LINES = 100
 _PREVIEW_CHARACTERS = 100_000
@@ -30,7 +30,7 @@ class TextRow(NamedTuple):
     number: int
     """Its line in the file, from 1."""
     cells: list[str]
-    """Without the empty ones at its end."""
+    """Its cells, without the empty ones at its end."""
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -52,9 +52,8 @@ def lines_of(path: Path, needed_columns: int) -> Iterator[str]:
         for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
             if len(line) > most and (len(line) == longest or _count_cells(line) > most):
                 limit = f"the limit of {most:,} columns or {longest:,} characters for this model"
-                raise MicrobenchError(
-                    f"{path}, row {number} is over {limit}", "give each sample a row"
-                )
+                problem = f"{path}, row {number} is over {limit}"
+                raise MicrobenchError(problem, "give each sample a row")
             yield _ARDUINO_TIME.sub("", line) if " ->" in line else line
 
 
@@ -93,7 +92,7 @@ def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Tex
 
 
 def delimiter_of(lines: Sequence[str], path: Path, expects_one_number: bool) -> str:
-    """The one that Excel's first line names, or else the one that yields the most numbers."""
+    """The delimiter that Excel's sep= line names, or else the one that yields the most numbers."""
     if lines and (stated := re.fullmatch(r'"?sep=([\t;|,])"?\s*', lines[0])):
         return stated[1]
     shares: dict[str, float] = {}
@@ -116,7 +115,7 @@ def delimiter_of(lines: Sequence[str], path: Path, expects_one_number: bool) -> 
 
 
 def _is_one_column(lines: Sequence[str], path: Path) -> bool:
-    """Whether any commas are decimal marks."""
+    """Whether each row is one number, so that its commas are decimal marks."""
     rows = [row for row in split_rows(lines, ",", path) if row.cells]
     data = [row for row in rows if "text" not in row.kinds]
     headings = [row for row in rows if "text" in row.kinds]

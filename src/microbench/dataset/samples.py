@@ -11,7 +11,7 @@ from microbench.dataset.folders import files_in, labels_in_paths, several_sets
 from microbench.dataset.formats import format_of
 from microbench.dataset.labels import LabelList
 from microbench.dataset.raw import raw_samples
-from microbench.dataset.reading import Blocks, ReadLog, Request, SampleBlock, SampleSource
+from microbench.dataset.reading import Blocks, ReadLog, Request, SampleSource
 from microbench.dataset.store import Samples
 from microbench.dataset.table_samples import table_samples
 from microbench.errors import MicrobenchError
@@ -31,7 +31,7 @@ class Read:
     files: dict[str, int] = field(default_factory=dict)
     """For a folder, each file's path within it and its number of samples, in order."""
     ids: dict[str, list[int]] = field(default_factory=dict)
-    """Hashes of the blocks' ids, to which a table of labels is held."""
+    """For each column of ids, their hashes, to compare with those in a table of labels."""
 
     @property
     def sentence(self) -> str:
@@ -78,7 +78,7 @@ def _read(
         request.check_count(len(read.samples) + len(block), read.name)
         if request.columns and block.ids is None:
             raise MicrobenchError(f"{read.name} is not a table", "leave out --columns")
-        locate = functools.partial(_locate, read.name, block, len(read.samples))
+        locate = functools.partial(block.locate, read.name, len(read.samples))
         pairs = zip(conversions, block.columns, strict=True)
         converted = [each.convert(rows, block.meaning, locate) for each, rows in pairs]
         read.samples.extend(converted, block.places)
@@ -91,10 +91,6 @@ def _read(
     if not read.samples:
         raise MicrobenchError(f"There are no samples in {read.name}", "give at least one")
     return read, conversions
-
-
-def _locate(name: str, block: SampleBlock, first: int, number: int) -> str:
-    return f"{name}, {block.places[number] if block.places else f'sample {first + number}'}"
 
 
 def _path_blocks(path: Path, array: str | None, request: Request, read: Read) -> Blocks:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from microbench.dataset.reading import Meaning, ReadLog, Request, Span
+from microbench.dataset.reading import Meaning, ReadLog, Request
 from microbench.model.graph import Array, Tensor
-from microbench.model.quantization import is_quantized, real_span, stored_span
+from microbench.model.quantization import Span, is_quantized, real_span, stored_span
 
 PIXELS: Span = (0, 255)
 USUAL_FOR_PIXELS: tuple[Span, ...] = ((0, 1), (-1, 1), (0, 255), (-128, 127))
@@ -14,24 +14,22 @@ _LOUDER_THAN_FLOATS = 16  # a tensor that reaches this far was not calibrated on
 
 
 def scaled(rows: Array, meaning: Meaning, tensor: Tensor, request: Request, log: ReadLog) -> Array:
-    """Numbers that are not sound are pixels."""
+    """Sound, or else pixels, spread over --input-range or the range that the tensor suggests."""
     is_sound, chosen, shown = meaning == "audio", request.span, request.calibrated or tensor
     log.usual_ranges = _USUAL_FOR_SOUND if is_sound else USUAL_FOR_PIXELS
     least, most = (-1, 1) if is_sound else PIXELS
     low, high = chosen or (_for_sound(shown) if is_sound else _for_pixels(tensor, shown, log))
     what = "its full scale" if is_sound else "pixels of 0 to 255"
-    log.say(
-        f"{what} taken as {_short(low)} to {_short(high)}"
-        + ("" if chosen else " (--input-range changes that)")
-    )
+    note = "" if chosen else " (--input-range changes that)"
+    log.say(f"{what} taken as {in_words((low, high))}{note}")
     values = low + (rows.astype(np.float64) - least) * (high - low) / (most - least)
     if np.dtype(tensor.dtype).kind in "iu" and not is_quantized(tensor):
         return np.asarray(np.clip(np.rint(values), *stored_span(tensor)))
     return np.asarray(values)
 
 
-def _short(number: float) -> str:
-    return f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"
+def in_words(span: Span) -> str:
+    return " to ".join(f"{end:.6g}" if abs(end) >= 1000 else f"{end:.4g}" for end in span)
 
 
 def _for_sound(tensor: Tensor) -> Span:
@@ -44,7 +42,7 @@ def _for_sound(tensor: Tensor) -> Span:
 
 
 def _for_pixels(tensor: Tensor, shown: Tensor, log: ReadLog) -> Span:
-    """`shown` is the tensor itself, or what a first QUANTIZE makes of it."""
+    """The range for pixels, judged by `shown`: the tensor, or what a QUANTIZE makes of it."""
     if not is_quantized(shown):
         is_float = np.dtype(tensor.dtype).kind not in "iu"
         return (0, 1) if is_float else (-128, 127) if tensor.dtype == "int8" else PIXELS
@@ -57,10 +55,7 @@ def _for_pixels(tensor: Tensor, shown: Tensor, log: ReadLog) -> Span:
         if gap <= _NEAR:
             return usual
     taken = (low, high) if shown is tensor else USUAL_FOR_PIXELS[0]
-    log.doubt(
-        "range",
-        f"The input's range of {_short(low)} to {_short(high)} does not show how pixels were "
-        f"scaled in training, so they were taken as {_short(taken[0])} to {_short(taken[1])}. "
-        "Give the real --input-range.",
-    )
+    problem = f"The input's range of {in_words((low, high))} does not show how pixels were scaled"
+    guess = f"so they were taken as {in_words(taken)}"
+    log.doubt("range", f"{problem} in training, {guess}. Give the real --input-range.")
     return taken

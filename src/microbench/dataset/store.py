@@ -1,23 +1,28 @@
-"""Samples in a temporary file, so that memory does not grow with their number."""
+"""Samples and pipes in temporary files, which can be read again and take no memory."""
 
 import os
+import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 
+from microbench.errors import MicrobenchError
 from microbench.model.graph import Array, Tensor, Tensors
+from microbench.support.files import open_binary
 
 BLOCK_BYTES = 1 << 20
 """About this much is handled at once: enough for NumPy to be quick, and little to hold."""
+_MOST_PIPED_BYTES = 1 << 30
 _PLACE_BYTES = 100  # the end of a longer path is kept
 
 
 class Samples(Sequence[Tensors]):
-    """Each is an array for each tensor, and its place in the user's data, such as "row 7"."""
+    """A list of samples: an array for each tensor, and a place in the data, such as "row 7"."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         self.tensors = tuple(tensors)
@@ -78,6 +83,17 @@ class Samples(Sequence[Tensors]):
 
     def __setstate__(self, data: bytes) -> None:
         self._write(data)
+
+
+def copy_of_pipe(pipe: Path, owner: object) -> Path:
+    """A pipe's contents in a file of the same name, which lasts as long as its owner."""
+    copy = Path(tempfile.mkdtemp(prefix="microbench-pipe-"), pipe.name)
+    weakref.finalize(owner, shutil.rmtree, copy.parent, ignore_errors=True)
+    with open_binary(pipe, "data") as source, copy.open("wb") as file:
+        while file.write(source.read(BLOCK_BYTES)):
+            if file.tell() > _MOST_PIPED_BYTES:
+                raise MicrobenchError(f"{pipe} gives more than the limit of 1 GiB", "give a file")
+    return copy
 
 
 def samples_in_a_block(sample_bytes: int) -> int:

@@ -22,7 +22,7 @@ _MOST_LINES_OF_TITLES = 100  # they are looked for only in the preview
 
 class Table:
     def __init__(self, path: Path, log: ReadLog, needed_columns: int, is_one_number: bool) -> None:
-        """Where each row should hold one number, a comma in it may be a decimal mark."""
+        """`is_one_number` says that a row should be one number, which may have a decimal comma."""
         self.path, self.log = path, log
         self._lines = functools.partial(lines_of, path, needed_columns)
         lines = preview(self._lines())
@@ -30,12 +30,12 @@ class Table:
         rows = [row for row in split_rows(lines, self._delimiter, path) if row.cells]
         if not rows:
             raise MicrobenchError(f"{path} holds no rows", "check that it is the right file")
-        self._headings = headings = Headings(rows, name_of(path), log)
+        self._headings = headings = Headings(rows, self._delimiter, name_of(path), log)
         self.kinds, self._start, self._header = headings.kinds, headings.start, headings.header
         self.preview = [row for row in rows if row.number >= self._start and not self._why_not(row)]
         """The first rows of data, up to a hundred, by which the columns are judged."""
         self.width = max(len(self.kinds), len(self._header))
-        names = [re.sub(r"^#+(?![#\d])\s*", "", name) for name in self._header]
+        names = [re.sub(r"^#+(?=[^#\d])\s*", "", name) for name in self._header]
         self.names = names + [""] * (self.width - len(names))
         self.last_left_out: dict[str, int] = {}
 
@@ -80,7 +80,7 @@ class Table:
         return not self._header and len(self.preview) > 1 and is_numbering(self.preview[0])
 
     def take_first_row(self, as_header: bool) -> None:
-        """Settle what that row is, and tell the user."""
+        """Settle whether a first row of 0, 1, 2 is a header or data, and tell the user."""
         taken_as = "a header" if as_header else "data"
         self._headings.doubt(self.preview[0], f"{MAY_BE_NUMBERING} {taken_as}")
         if as_header:

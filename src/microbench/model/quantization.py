@@ -36,7 +36,7 @@ def real_span(tensor: Tensor) -> Span:
 
 
 def steps_of(rows: Array, tensor: Tensor) -> Array:
-    """Not yet clipped. It rounds as LiteRT's QUANTIZE does: in float32, and away from zero."""
+    """Real values quantized but not clipped, rounded as LiteRT does: in float32, away from zero."""
     scale, zero = parameters(tensor)
     with np.errstate(over="ignore"):
         exact = (rows.astype(np.float32) / scale).astype(np.float64)
@@ -44,7 +44,7 @@ def steps_of(rows: Array, tensor: Tensor) -> Array:
 
 
 def real_values(array: Array, tensor: Tensor) -> Array:
-    """One sample, flattened."""
+    """The real values that one sample stands for, flattened."""
     flat = array.real.astype(np.float64).ravel()
     if not is_quantized(tensor):
         return flat
