@@ -81,6 +81,7 @@ def test_the_answer_tells_what_was_mended_or_not_judged_from_a_regression(cli):
     text = words(cli("history", *Path().glob("*.json")).stdout)
     assert "regressed" not in text and "broke at c01, and was mended" in text
     assert "changed at c03" in text and "with time +110.0%, which is not judged" in text
+    assert "%" not in text.partition("Trends")[2].partition("At c03")[0]
 
 
 def test_another_model_or_a_boards_noise_is_no_regression():

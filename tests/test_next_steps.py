@@ -28,8 +28,9 @@ def padded_convolution():
     options = {"padding": schema.Padding.VALID, "strideH": 2, "strideW": 2}
     result = builder.tensor((1, 8, 8, 2), **quantized)
     builder.operator("CONV_2D", [padded, weights, bias], result, **options)
-    Path("padded net.tflite").write_bytes(builder.build([result]))
-    return "padded net.tflite"
+    Path("my nets").mkdir()
+    Path("my nets/padded.tflite").write_bytes(builder.build([result]))
+    return "my nets/padded.tflite"
 
 
 def suggested(run):

@@ -34,7 +34,7 @@ def test_an_installed_copy_works(tmp_path, origin):
         environment = os.environ | {"PYTHONPATH": str(site)}
         return subprocess.check_output([sys.executable, *command], env=environment, text=True)
 
-    assert str(site) in run("-c", "from microbench import files; print(files.FIRMWARE)")
+    assert str(site) in run("-c", "from microbench.support import files; print(files.FIRMWARE)")
     arguments = [site / "bin/microbench", "profile", "sine.tflite", "--runtime", "baseline"]
     assert json.loads(run(*arguments, "--format", "json"))["runs"][0]["status"] == "ok"
     assert "<html" in run(*arguments, "--format", "html")

@@ -1,7 +1,9 @@
 """Downloading a maker's library. The maker here is a small repository of our own few lines."""
 
 import logging
+import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,6 +63,7 @@ def test_it_takes_only_the_needed_files_of_the_pinned_revision(maker, caplog):
     assert all(fact in caplog.text for fact in ("NXP", maker.address, "Apache-2.0", "MB"))
     assert (build.revision, build.properties.core) == ("nxp-2025-07", "Cortex-M4 with FPU")
     assert files_in(maker.folder) == [
+        ".microbench.json",
         "LICENSE",
         "lib/cm4/armgcc/libtflm.a",
         "tensorflow/lite/micro/micro_mutable_op_resolver.h",
@@ -74,7 +77,10 @@ def test_results_name_the_maker_and_another_core_gets_its_command(maker):
     (footnote,) = result.warnings
     assert "NXP's ready-built library, from sources of July 2025" in footnote.message
     assert result.runs[0].runtime.version == "nxp-2025-07"
-    assert "`microbench runtime add tf-micro --prebuilt openmv`" in result.runs[1].reason
+    assert (
+        "`microbench runtime add tf-micro --prebuilt openmv` to get tf-micro-openmv"
+        in result.runs[1].reason
+    )
 
 
 def test_removing_the_last_name_frees_the_space(maker):
@@ -97,6 +103,52 @@ def test_your_own_build_is_neither_displaced_nor_deleted(maker, tmp_path):
     before = files_in(own)
     microbench.remove_runtime("tf-micro")
     assert files_in(own) == before
+
+
+def test_a_copy_beside_the_download_is_the_users_own(maker):
+    microbench.add_runtime("tf-micro", prebuilt="nxp")
+    copy = checkout(maker.folder.with_name("patched"), m3=M3)
+    shutil.copy(maker.folder / ".microbench.json", copy)
+    microbench.add_runtime("tf-micro", copy, "mine")
+    for name in ("mine", "tf-micro"):
+        microbench.remove_runtime(name)
+    assert list(downloads_folder().iterdir()) == [copy]
+
+
+def test_a_download_stays_while_another_settings_file_uses_it(maker, config, monkeypatch):
+    microbench.add_runtime("tf-micro", prebuilt="nxp")
+    monkeypatch.setenv("MICROBENCH_CONFIG", "other.toml")
+    microbench.add_runtime("tf-micro", prebuilt="nxp")
+    microbench.remove_runtime("tf-micro")
+    assert maker.folder.is_dir()
+    monkeypatch.setenv("MICROBENCH_CONFIG", str(config))
+    microbench.remove_runtime("tf-micro")
+    assert not maker.folder.exists()
+
+
+def test_a_damaged_download_is_named_and_adding_it_again_mends_it(maker):
+    microbench.add_runtime("tf-micro", prebuilt="nxp")
+    (maker.folder / "lib/cm4/armgcc/libtflm.a").write_text("cut")
+    assert (
+        "--prebuilt nxp --name tf-micro` to get it again" in microbench.list_runtimes()[0].problem
+    )
+    assert microbench.add_runtime("tf-micro", prebuilt="nxp").problem is None
+
+
+def test_two_commands_at_once_cannot_mix_builds_under_one_name(maker, tmp_path):
+    own = checkout(tmp_path / "own", m3=M3)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(microbench.add_runtime, "tf-micro", prebuilt="nxp", name="one")
+        second = pool.submit(microbench.add_runtime, "tf-micro", own, "one")
+    assert sorted(each.exception() is None for each in (first, second)) == [False, True]
+
+
+def test_a_users_git_settings_do_not_change_the_files(maker, monkeypatch, tmp_path):
+    Path("attributes").write_text("* text eol=crlf")
+    Path("gitconfig").write_text(f"[core]\nattributesFile = {tmp_path}/attributes")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    assert microbench.add_runtime("tf-micro", prebuilt="nxp").builds
 
 
 def test_git_that_a_hook_has_aimed_elsewhere_leaves_that_repository_alone(maker, monkeypatch):

@@ -13,6 +13,7 @@ from microbench.runtimes.plugins import installed, library_plugins
 from microbench.runtimes.protocol import BuildListing
 from microbench.runtimes.registration import (
     delete_unused_download,
+    one_at_a_time,
     register_folders,
     register_prebuilt,
 )
@@ -52,14 +53,15 @@ def add_runtime(
         raise unknown_name("adapter", adapter, plugins)
     tools = Path(toolchain).expanduser().resolve() if toolchain else None
     keys = {key: str(value) for key, value in (("toolchain", tools), ("libc", libc)) if value}
-    if prebuilt is None:
-        name = register_folders(plugins[adapter], paths, name, revision, keys)
-    elif paths or revision:
+    if prebuilt is not None and (paths or revision):
         raise MicrobenchError(
             "--prebuilt brings its own files and revision", "leave out the paths and --revision"
         )
-    else:
-        name = register_prebuilt(plugins[adapter], prebuilt, name, keys, progress)
+    with one_at_a_time():
+        if prebuilt is None:
+            name = register_folders(plugins[adapter], paths, name, revision, keys)
+        else:
+            name = register_prebuilt(plugins[adapter], prebuilt, name, keys, progress)
     return _listing(settings.entries("runtimes")[name])
 
 
@@ -80,9 +82,10 @@ def remove_runtime(name: str) -> Path:
         raise MicrobenchError("No runtime is registered", "see `microbench runtime add --help`")
     if name not in registered:
         raise unknown_name("registered runtime", name, registered)
-    with settings.editing(registered[name].file) as document:
-        del document["runtimes"][name]
-    delete_unused_download(registered[name])
+    with one_at_a_time():
+        with settings.editing(registered[name].file) as document:
+            del document["runtimes"][name]
+        delete_unused_download(registered[name])
     return registered[name].file
 
 

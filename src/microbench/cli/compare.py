@@ -32,7 +32,7 @@ def command(**arguments: Any) -> None:
     """Run a model on each runtime, and show the costs side by side.
 
     MODEL is a .tflite file, a .circle file or a C array. The bundled sine.tflite,
-    sine_int8.tflite and digits_int8.tflite work from any folder, as do the last one's
+    sine_int8.tflite, digits_int8.tflite and digits_cnn_int8.tflite work from any folder, as do
     digits_test.csv and digits_labels.csv.
     """
     if (arguments["output_format"] or format_for(arguments["output"] or "")) == "folded":

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,8 @@ class Model:
     format: ModelFormat
     data: bytes = field(repr=False)
     subgraphs: tuple[Subgraph, ...] = field(repr=False)
+    file: Path | None = field(default=None, compare=False)
+    """Where it was read from. None if it was given as bytes."""
 
     @property
     def main(self) -> Subgraph:

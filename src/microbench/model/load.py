@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ai_edge_litert import schema_py_generated as schema
@@ -35,7 +36,7 @@ def load_model(source: PathLike | bytes) -> Model:
     path, array = file_and_array(find_model(source))
     if (path / "saved_model.pb").is_file():
         raise MicrobenchError(f"{path} is a TensorFlow SavedModel", _CONVERT)
-    return _parse(read_bytes(path, "model", MAX_FILE_BYTES), path, array)
+    return replace(_parse(read_bytes(path, "model", MAX_FILE_BYTES), path, array), file=path)
 
 
 def _parse(data: bytes, path: Path, array: str | None = None) -> Model:

@@ -64,7 +64,9 @@ class SampleKeywords(ModelKeywords, total=False):
     input: Annotated["SampleSource | None", _input_file(
         "Samples as CSV, .npy, .npz, WAV, images, C or raw bytes, or a folder.")]
     columns: Annotated[str | Sequence[str] | None, Option(
-        values.names, "A,B,C", "The columns of --input that feed the model, in its order.")]
+        values.names, "A,B,C",
+        "The columns of --input that feed the model, in its order: names, numbers from 1, or a "
+        "range such as ax..gz.")]
     input_type: Annotated[str | None, Option(
         values.number_type, "TYPE",
         "What the numbers are, such as float32 or int8. Raw bytes have the model's type by "
@@ -94,7 +96,8 @@ class DataKeywords(SampleKeywords, total=False):
         values.whole_number(0, 100_000), "N",
         "The output that the labels are for, if the model has several.")]
     classes: Annotated["ClassSource | None", _input_file(
-        "The names of the classes, in the model's order. Default: sorted.", "A,B,C|FILE")]
+        "The names of the classes, in the model's order. They also match one-hot columns and "
+        "files' names. Default: sorted.", "A,B,C|FILE")]
 
 
 class LimitKeywords(TypedDict, total=False):

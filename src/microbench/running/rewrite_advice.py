@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
+from microbench.model.graph import Model
 from microbench.model.memory_plan import KernelLibrary
 from microbench.model.trouble import unrunnable_operators
 from microbench.results.metrics import DURATION, RAM, TIME
@@ -10,6 +12,7 @@ from microbench.results.schema import Run
 from microbench.rewriting.outlook import Opportunity, opportunities
 from microbench.running.case import Case
 from microbench.running.costs import lacking, time_shares
+from microbench.support.files import BUNDLED_MODELS, encodable
 
 _MAY_BE_REPAIRED = (
     *("wrong_result", "wrong_shape", "not_linked", "refusal", "failure", "logged_error", "crash"),
@@ -22,7 +25,13 @@ def rewrite_advice(case: Case, run: Run) -> str:
     if case.model.format != "tflite" or not (lacking(run) or run.cause in _MAY_BE_REPAIRED):
         return ""
     kernels, activations = KernelLibrary.of(run.runtime).kernels, run.memory.arena_activations
-    found = opportunities(case.model, kernels, activations, case.board.entry.ram)
+    found = opportunities(
+        case.model,
+        kernels,
+        activations,
+        case.board.entry.ram,
+        has_wrong_shape=run.cause == "wrong_shape",
+    )
     chosen = dict(_cures(case, run, found) if lacking(run) else _repairs(case, run, found))
     if not chosen:
         return ""
@@ -75,7 +84,13 @@ def _repairs(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[O
 
 def _command(case: Case, allowed: list[str]) -> str:
     board, options = case.board, case.options
-    words = ["microbench", "optimize", case.model.name, "--runtime", case.runtime.info.name]
+    words = [
+        "microbench",
+        "optimize",
+        _as_argument(case.model),
+        "--runtime",
+        case.runtime.info.name,
+    ]
     words += ["--chip" if board.chip else "--board", board.name]
     deadline = options.max_duration and f"{options.max_duration / 1000:f}".rstrip("0").rstrip(".")
     values = {
@@ -90,3 +105,14 @@ def _command(case: Case, allowed: list[str]) -> str:
     words += [word for flag, value in values.items() if value for word in (flag, str(value))]
     words += [word for name in allowed for word in ("--allow", name)]
     return shlex.join([*words, "-o", "optimized.tflite"])
+
+
+def _as_argument(model: Model) -> str:
+    """Return the model's path from the working folder. A result names no folder outside that."""
+    folder = model.file.absolute().parent if model.file else None
+    if folder == BUNDLED_MODELS and not Path(model.name).exists():
+        return model.name
+    if folder is None or ".." in folder.parts or not folder.is_relative_to(Path.cwd()):
+        return "MODEL"
+    path = encodable(str(folder.relative_to(Path.cwd()) / model.name))
+    return f"./{path}" if path.startswith("-") else path

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
@@ -13,10 +14,10 @@ from microbench.image.toolchain import Toolchain, find_toolchain
 from microbench.runtimes.libraries import registry
 from microbench.runtimes.libraries.discovery import discover
 from microbench.runtimes.libraries.download import DownloadProgress, downloaded
+from microbench.runtimes.libraries.download_record import is_unused_download, note_user
 from microbench.runtimes.libraries.plugin import LibraryPlugin
-from microbench.runtimes.libraries.prebuilt import downloads_folder
 from microbench.runtimes.plugins import installed, library_plugins
-from microbench.support import settings
+from microbench.support import cache, settings
 from microbench.support.log import logger
 from microbench.support.settings import Entry
 
@@ -66,39 +67,43 @@ def register_prebuilt(
     is_taken = usual is not None and _prebuilt_name(usual) != library.name
     name = name or (f"{plugin.name}-{library.name}" if is_taken else plugin.name)
     toolchain = _toolchain(_entry_to_extend(plugin, name, library.name), keys)
-    origin = registry.Origin(library.name, library.maker, f"{library.sources_of:%B %Y}")
+    month = f"{library.sources_of:%B %Y}"
+    origin = registry.Origin(library.name, library.maker, month, str(library.folder))
     with downloaded(library, plugin.name, progress) as folder:
         # Its revision is pinned, and known to link, so nothing is compiled until it is needed.
         found = discover(plugin.layout, [folder], toolchain, ())
         more = {**keys, "prebuilt": msgspec.to_builtins(origin)}
         registry.add(plugin.layout, name, found, library.version, more)
+        note_user(folder, settings.entries("runtimes")[name].file)
     return name
 
 
 def delete_unused_download(removed: Entry) -> None:
-    """Delete what microbench downloaded for an entry, unless one that remains uses it too."""
-    in_use = {each for entry in settings.entries("runtimes").values() for each in _downloads(entry)}
-    for folder in _downloads(removed) - in_use:
-        shutil.rmtree(folder, ignore_errors=True)
-        logger.info("Deleted %s", folder)
+    """Delete what microbench downloaded for an entry, unless other settings still use it."""
+    if origin := registry.origin_of(removed):
+        folder = removed.path(origin.folder)
+        if is_unused_download(folder, settings.files()):
+            shutil.rmtree(folder, ignore_errors=True)
+            logger.info("Deleted %s", folder)
+        elif folder.exists():
+            logger.info("Kept %s, which another runtime or settings file uses.", folder)
 
 
-def _downloads(entry: Entry) -> set[Path]:
-    """Return the folders of downloads that the entry's builds lie in."""
-    home, builds = downloads_folder(), entry.table.get("builds")
-    roots = (each.get("root") for each in builds or () if isinstance(each, dict))
-    paths = (entry.path(root).resolve() for root in roots if isinstance(root, str))
-    return {each for path in paths for each in (path, *path.parents) if each.parent == home}
+def one_at_a_time() -> AbstractContextManager[None]:
+    """Wait for other commands that add or remove a runtime, since each checks the names first."""
+    return cache.lock(cache.entry(".registration"))
 
 
 def _prebuilt_name(entry: Entry) -> str | None:
-    origin = entry.table.get("prebuilt")
-    return origin.get("name") if isinstance(origin, dict) else None
+    origin = registry.origin_of(entry)
+    return origin.name if origin else None
 
 
 def _entry_to_extend(plugin: LibraryPlugin, name: str, prebuilt: str | None) -> Entry | None:
     """Return the entry that has this name already, if the new builds may join it."""
-    if name in installed().ready or not re.fullmatch(r"\w[\w.+@-]*", name):
+    if name in installed().ready:
+        raise MicrobenchError(f"{name} is a built-in runtime's name", "choose another --name")
+    if not re.fullmatch(r"\w[\w.+@-]*", name):
         raise MicrobenchError(
             f"'{name}' cannot name a runtime", "use letters, digits and . + @ - in a new name"
         )

@@ -19,6 +19,8 @@ _ALLOCATOR = re.compile(
     r"^_?(malloc|free|calloc|realloc|memalign|sbrk)(_r)?$|^__malloc_|^sbrk_aligned|lock_\w+_recursive"
     r"|^operator (new|delete)|Allocator::|MemoryManager::|::(de)?allocate$"
 )
+_MISSING_FROM_LIBM = ("fminimumf", "fmaximumf")
+"""C23 has these and newlib does not, so an adapter supplies them."""
 _GROUPS: dict[str, FunctionGroup] = {
     "kernels": "kernel",
     "soft float": "soft float",
@@ -83,6 +85,7 @@ def _by_path(
         symbol = recorder.symbols.at(address)
         name = shorten(symbol.name) if symbol else f"{address:#x}"
         part = spans[bisect.bisect_right(starts, address) - 1].part
+        part = "libm" if name in _MISSING_FROM_LIBM else part
         groups.setdefault(
             name, "allocator" if _ALLOCATOR.search(name) else _GROUPS.get(part, "dispatch")
         )

@@ -170,7 +170,8 @@ def _trends(shown: Sequence[Series], has_plots: bool) -> Table:
             if values := known(series, metric.key):
                 first, last = values[0], values[-1]
                 text = _overall_change(series, metric.key) if first != last else "same"
-                moved = Cell(text, tone=tone_of(metric, first, last))
+                is_alike = all(step.kind != "not_comparable" for step in series.steps)
+                moved = Cell(text, tone=tone_of(metric, first, last)) if is_alike else Cell("-")
                 bars = Cell() if has_plots else Cell(_bars(values))
                 cells = (Cell(f"{first:,}"), Cell(f"{last:,}"), moved, bars)
                 rows.append(Row(metric.heading(series.unit), cells, 1))

@@ -9,6 +9,7 @@ from concurrent.futures import wait
 from pathlib import Path
 
 from microbench.errors import MicrobenchError, os_errors_as
+from microbench.runtimes.libraries.download_record import is_whole, write_record
 from microbench.runtimes.libraries.prebuilt import Prebuilt, downloads_folder
 from microbench.support import cache, processes
 from microbench.support.log import logger
@@ -19,8 +20,15 @@ DownloadProgress = Callable[[int, int, str], None]
 _SECONDS_TO_ANSWER = 15
 _SECONDS_TO_DOWNLOAD = 3600
 _DRAFT_PREFIX = "draft-"
+_GIT_VARIABLES = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "LC_ALL": "C",
+}
 _GIT_SETTINGS = (
     "core.autocrlf=false",
+    "core.attributesFile=/dev/null",
     "core.hooksPath=/dev/null",
     "core.sparseCheckout=true",
     "core.sparseCheckoutCone=false",
@@ -36,7 +44,7 @@ def downloaded(
     """Give the library's folder. If this downloads it and the block fails, it is removed again."""
     folder = library.folder
     with cache.lock(cache.entry(".download", folder)):
-        if is_new := not folder.is_dir():
+        if is_new := not is_whole(folder):
             _download(library, adapter, progress)
         try:
             yield folder
@@ -75,6 +83,8 @@ def _download(library: Prebuilt, adapter: str, progress: DownloadProgress | None
                     progress(arrived, library.megabytes, f"MB from {library.maker}")
             work.result()
             shutil.rmtree(draft / ".git")
+            write_record(draft)
+            shutil.rmtree(library.folder, ignore_errors=True)  # a damaged copy
             draft.rename(library.folder)
 
 
@@ -82,7 +92,7 @@ def _check_out(library: Prebuilt, draft: Path, by_hand: str) -> None:
     # A hook or a CI step may point git at its own repository, which must be left alone.
     local = processes.run(["git", "rev-parse", "--local-env-vars"]).stdout.split()
     kept = {k: v for k, v in os.environ.items() if k not in local or k.startswith("GIT_CONFIG")}
-    environment = kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    environment = kept | _GIT_VARIABLES
     command = ["git", *(word for setting in _GIT_SETTINGS for word in ("-c", setting))]
 
     def git(*arguments: str, timeout: float = _SECONDS_TO_DOWNLOAD) -> None:

@@ -15,26 +15,27 @@ _WORTH_USING = (cores.THUMB2, cores.DSP, cores.FPU, cores.HELIUM)
 
 
 def no_fit(
-    name: str, board: Board, libraries: Sequence[Library], download: str | None = None
+    name: str, board: Board, libraries: Sequence[Library], other_way: str | None = None
 ) -> NoFitError:
-    built_for = " and ".join(sorted({cores.describe(each.features) for each in libraries}))
+    *others, last = sorted({cores.describe(each.features) for each in libraries})
+    built_for = f"{', '.join(others)} and {last}" if others else last
     lacking = min((each.features - board.core.features for each in libraries), key=len)
     float_abi = "" if cores.FPU in board.core.features else " with soft float"
     add = f"add a build for {board.core.name}{float_abi}"
     return NoFitError(
         f"{name} is built for {built_for}, which {board.name} cannot execute "
         f"(it has no {', '.join(sorted(lacking))})",
-        f"run `{download}`, or {add}" if download else f"{add}, or choose another board",
+        f"{other_way}, or {add}" if other_way else f"{add}, or choose another board",
     )
 
 
 def closest_builds(
-    name: str, builds: Sequence[LibraryBuild], board: Board, download: str | None
+    name: str, builds: Sequence[LibraryBuild], board: Board, other_way: str | None
 ) -> list[LibraryBuild]:
     """The builds that use most of the core, the likely fastest first."""
     fitting = [build for build in builds if build.library.fits(board.core)]
     if not fitting:
-        raise no_fit(name, board, [build.library for build in builds], download)
+        raise no_fit(name, board, [build.library for build in builds], other_way)
     most = max(len(build.library.features) for build in fitting)
     closest = [build for build in fitting if len(build.library.features) == most]
     return sorted(closest, key=lambda b: (not b.library.has_cmsis_nn, b.library.has_asserts))

@@ -24,7 +24,7 @@ from microbench.runtimes.libraries.fit import closest_builds, idle_features_warn
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.libraries.prebuilt import Prebuilt, prebuilt_for
 from microbench.runtimes.protocol import BuildListing, Plugin, Runtime
-from microbench.support import processes
+from microbench.support import processes, settings
 from microbench.support.files import FIRMWARE
 from microbench.support.log import logger
 from microbench.support.settings import Entry
@@ -59,6 +59,17 @@ class LibraryPlugin(Plugin):
         library = prebuilt_for(board.core, self.prebuilt)
         return library.command(self.name) if library else None
 
+    def _way_to_another(self, board: Board) -> str | None:
+        """Return how to run a maker's build on the board, where a registered one does not fit."""
+        if (library := prebuilt_for(board.core, self.prebuilt)) is None:
+            return None
+        entries = settings.entries("runtimes")
+        for name, entry in entries.items():
+            if (origin := registry.origin_of(entry)) and origin.name == library.name:
+                return f"use the runtime {name}"
+        new_name = f" to get {self.name}-{library.name}" if self.name in entries else ""
+        return f"run `{library.command(self.name)}`{new_name}"
+
     def notes(self, name: str, build: LibraryBuild) -> tuple[ResultWarning, ...]:
         """What the result must say about how the library was linked."""
         return ()
@@ -70,7 +81,7 @@ class LibraryPlugin(Plugin):
     def runtime(self, name: str, board: Board, entry: Entry | None) -> Runtime:
         assert entry is not None, "it offers no ready names"
         registered = registry.load(self.layout, entry)
-        build, *rivals = closest_builds(name, registered.builds, board, self.how_to_get(board))
+        build, *rivals = closest_builds(name, registered.builds, board, self._way_to_another(board))
         return self._runtime(name, board, entry, registered, build, len(rivals))
 
     def each_build(self, name: str, board: Board, entry: Entry) -> list[Runtime]:

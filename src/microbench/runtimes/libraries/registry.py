@@ -12,6 +12,7 @@ from microbench.image.toolchain import Libc, Toolchain, find_toolchain
 from microbench.runtimes.commits import revision_of_checkout
 from microbench.runtimes.libraries.archives import Library
 from microbench.runtimes.libraries.discovery import assemble, usual_archives
+from microbench.runtimes.libraries.download_record import is_whole
 from microbench.runtimes.libraries.layout import Layout, LibraryBuild
 from microbench.runtimes.libraries.records import cmake_setting, compile_command
 from microbench.support import settings
@@ -37,6 +38,7 @@ class Origin(msgspec.Struct, frozen=True):
     name: str
     maker: str
     sources_of: str
+    folder: str
 
 
 class _RuntimeEntry(msgspec.Struct, frozen=True):
@@ -75,6 +77,13 @@ class Registered:
         return self.toolchain
 
 
+def origin_of(entry: Entry) -> Origin | None:
+    """Return whose ready-built library the entry holds, or None for the user's own builds."""
+    with contextlib.suppress(msgspec.ValidationError):
+        return msgspec.convert(entry.table.get("prebuilt"), Origin)
+    return None
+
+
 def load(layout: Layout, entry: Entry) -> Registered:
     stored = entry.parse(_RuntimeEntry)
     toolchain = find_toolchain(
@@ -82,16 +91,21 @@ def load(layout: Layout, entry: Entry) -> Registered:
     )
     if not stored.builds:
         raise MicrobenchError(f"There are no builds in {entry}", "add one, or remove the entry")
+    if stored.prebuilt and not is_whole(entry.path(stored.prebuilt.folder)):
+        raise MicrobenchError(
+            f"The download of {entry.name} in {stored.prebuilt.folder} is damaged or gone",
+            f"run `microbench runtime add {layout.name} --prebuilt {stored.prebuilt.name} "
+            f"--name {entry.name}` to get it again",
+        )
     operators = {name: entry.path(file) for name, file in stored.operators.items()}
     builds = []
     for each in stored.builds:
         root, folder = entry.path(each.root), entry.path(each.folder)
         if not _is_present(layout, entry, msgspec.structs.asdict(each)):
-            place = f"--prebuilt {stored.prebuilt.name}" if stored.prebuilt else "NEW_FOLDER"
             raise MicrobenchError(
                 f"The {entry.name} build registered at {folder} has moved or lost its headers",
-                f"run `microbench runtime add {layout.name} {place} --name {entry.name}`, "
-                f"or `microbench runtime remove {entry.name}`",
+                f"run `microbench runtime add {layout.name} FOLDER --name {entry.name}` with its "
+                f"new place, or `microbench runtime remove {entry.name}`",
             )
         parts = tuple(map(entry.path, each.parts)) or usual_archives(layout, folder)
         build = assemble(layout, root, folder, parts, toolchain)
