@@ -1,7 +1,8 @@
 """microbench's own speed, as ratios to yardsticks measured in the same run: ./dev bench [CASE...]
 
 The cases with real runtimes need MICROBENCH_TEST_RUNTIMES and MICROBENCH_TEST_MODELS, as the tests
-do. Run it on an idle machine.
+do. `start` needs MICROBENCH_TEST_READY_BUILT, a folder with a maker's builds of tf-micro for
+several cores. Run it on an idle machine.
 """
 
 import compileall
@@ -42,7 +43,8 @@ from model_builder import dense_chain
 from random_graphs import Network
 
 ROOT = Path(__file__).absolute().parents[1]
-FIRST_RELEASE = "f853d2e"
+LAST_RELEASE = "3e5b5f8"
+READY_BUILT = "MICROBENCH_TEST_READY_BUILT"
 REAL = ("tf-micro", "luci-interpreter", "onert-micro")
 
 Row = tuple[str, float, float, str]
@@ -56,10 +58,10 @@ class Cost:
 
 
 @functools.cache
-def first_release() -> dict[str, str]:
-    """The environment that runs the first release in place of this one, with a cache of its own."""
+def last_release() -> dict[str, str]:
+    """The environment that runs the last release in place of this one, with a cache of its own."""
     folder = Path(tempfile.mkdtemp(dir=".")).absolute()
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", FIRST_RELEASE])
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", LAST_RELEASE])
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     compileall.compile_dir(folder / "src", quiet=1)
     return {"PYTHONPATH": str(folder / "src"), "MICROBENCH_CACHE": str(folder / "cache")}
@@ -137,6 +139,23 @@ def small() -> Iterator[Row]:
     yield "the same again / adapter compile (s)", again, yardstick, "<= 0.25"
 
 
+def start() -> Iterator[Row]:
+    """Each turn is a new user's: no settings and no cache. The download is not counted."""
+
+    def seconds(environment: dict[str, str]) -> float:
+        home = Path(tempfile.mkdtemp(dir=".")).absolute()
+        fresh = {"MICROBENCH_CACHE": f"{home}/cache", "MICROBENCH_CONFIG": f"{home}/settings.toml"}
+        commands = (
+            ("runtime", "add", "tf-micro", os.environ[READY_BUILT]),
+            ("compare", "sine_int8.tflite", "--chip", "nrf52840"),
+        )
+        return sum(command(*each, environment=environment | fresh).seconds for each in commands)
+
+    turns = [[seconds(each) for each in ({}, last_release())] for _ in range(3)]
+    now, before = map(statistics.median, zip(*turns, strict=True))
+    yield "runtime add and a first table / last release (s)", now, before, "<= 0.5"
+
+
 def bare_inference(model: Path) -> float:
     """Start QEMU and run the plain image through set-up and one unchecked inference."""
     job = job_for(model, "onert-micro")
@@ -164,11 +183,11 @@ def check() -> Iterator[Row]:
     ):
         arguments = ("compare", model, *selecting(*names))
         turns = [
-            [command(*arguments, environment=each).seconds for each in ({}, first_release())]
+            [command(*arguments, environment=each).seconds for each in ({}, last_release())]
             for _ in range(6)
         ]
         now, before = medians_after_first(turns)
-        yield f"vww on {', '.join(names)} / first release (s)", now, before, "<= 1.5"
+        yield f"vww on {', '.join(names)} / last release (s)", now, before, "<= 1.1"
 
 
 def inferences_alone(model: Path, runtime: str, images: list[np.ndarray]) -> float:
@@ -349,14 +368,15 @@ def new() -> Iterator[Row]:
     def seconds(cases: int, environment: dict[str, str]) -> float:
         return run_suite(suite_of(cases), "--jobs", 1, environment=environment).seconds
 
-    turns = [[seconds(cases, each) for each in ({}, first_release())] for cases in (2, 60, 60, 60)]
+    turns = [[seconds(cases, each) for each in ({}, last_release())] for cases in (2, 60, 60, 60)]
     now, before = medians_after_first(turns)
-    yield "60 new small cases on one job / first release (s)", now, before, "<= 0.5"
+    yield "60 new small cases on one job / last release (s)", now, before, "<= 1.1"
 
 
 def jobs() -> Iterator[Row]:
     run_suite(suite_of(2))
-    one, two = (run_suite(suite_of(40), "--jobs", count).seconds for count in (1, 2))
+    turns = [[run_suite(suite_of(40), "--jobs", n).seconds for n in (1, 2)] for _ in range(4)]
+    one, two = medians_after_first(turns)
     yield "a suite with one job / with two (s)", one, two, ">= 1.7"
 
 
@@ -397,6 +417,7 @@ def history() -> Iterator[Row]:
 CASES = {
     each.__name__: each
     for each in (
+        start,
         small,
         large,
         check,
@@ -415,16 +436,17 @@ CASES = {
         images,  # last, since a command's peak memory never reads below that of this process
     )
 }
-NEED_REAL_RUNTIMES = ("small", "large", "check", "images", "profile", "estimate", "matrix")
+NEEDS = dict.fromkeys(
+    ("small", "large", "check", "images", "profile", "estimate", "matrix"),
+    ("MICROBENCH_TEST_RUNTIMES", "MICROBENCH_TEST_MODELS"),
+) | {"start": (READY_BUILT,)}
 
 
 def main(names: list[str]) -> None:
     if not set(names) <= set(CASES):
         sys.exit(f"The cases are: {', '.join(CASES)}")
-    real = [
-        name for name in ("MICROBENCH_TEST_RUNTIMES", "MICROBENCH_TEST_MODELS") if os.getenv(name)
-    ]
-    os.environ |= {name: str(Path(os.environ[name]).absolute()) for name in real}
+    given = {name for needed in NEEDS.values() for name in needed if os.getenv(name)}
+    os.environ |= {name: str(Path(os.environ[name]).absolute()) for name in given}
     compileall.compile_dir(Path(microbench.__file__).parent, quiet=1)  # as an installed copy is
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -432,8 +454,8 @@ def main(names: list[str]) -> None:
         os.environ["MICROBENCH_DISABLE"] = "iree"  # its compiler's time is not ours
         os.environ["MICROBENCH_CONFIG"] = os.getenv("MICROBENCH_TEST_RUNTIMES") or f"{folder}/none"
         for name in names or CASES:
-            if name in NEED_REAL_RUNTIMES and len(real) < 2:
-                print(f"{name}: skipped, since it needs real runtimes and models")
+            if missing := sorted({*NEEDS.get(name, ())} - given):
+                print(f"{name}: skipped, since it needs {' and '.join(missing)}")
                 continue
             for label, figure, yardstick, goal in CASES[name]():
                 ratio = f"{figure:.2f} / {yardstick:.2f} = {figure / yardstick:.2f}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toy import MODEL, by_name, codes, register
+from toy import MODEL, by_name, codes, register, warned
 
 import microbench
 from microbench.board.chips import built_in_chips, find_chip
@@ -283,3 +283,10 @@ def test_the_manual_has_the_recorded_figures(cli):
             assert " ".join(figures) in words(shown)
     done = cli("validate", "sine.tflite")
     assert (done.returncode, "No published measurement" in done.stderr) == (2, True)
+
+
+def test_a_bare_deadline_on_a_chip_is_a_count_and_says_so(compare):
+    arguments = ("sine.tflite", "--runtime", "baseline", "--chip", "nrf52840", "--max-time")
+    (warning,) = warned(compare(*arguments, "200", status=1), "deadline_is_a_count").values()
+    assert "200ms" in warning
+    assert not warned(compare(*arguments, "200ms"), "deadline_is_a_count")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from random_graphs import Network, random_graph
 from test_scaffold import run_scaffold
+from toy import warned
 
 import microbench
 from microbench.board.catalogue import find_board
@@ -144,3 +145,12 @@ def test_the_scaffold_of_an_overlapped_model_passes_its_self_test(cli, real_runt
     arguments = ("new.tflite", "--board", "qemu-m4")
     assert cli("scaffold", *arguments, *runtime, "-o", "out").returncode == 0
     assert run_scaffold(cli, arguments, self_test=True)["status"] == "ok"
+
+
+def test_overlap_is_warned_of_with_any_other_library(cli, compare, real_runtimes):
+    real_runtimes("tf-micro", "tf-micro-cmsis")
+    microbench.optimize("digits_cnn_int8.tflite", "new.tflite", **ON_M4, max_ram=1, allow="overlap")
+    arguments = ("new.tflite", "--board", "qemu-m4", "--runtime", "tf-micro")
+    result = compare(*arguments, "--runtime", "tf-micro-cmsis")
+    assert list(warned(result, "overlap_untried")) == ["tf-micro"]
+    assert "overlaps tensors" in cli("scaffold", *arguments, "-o", "out").stderr

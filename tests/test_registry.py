@@ -10,6 +10,8 @@ import pytest
 from toy import ADAPTER, MODEL, codes, register
 
 import microbench
+from microbench.board.catalogue import find_board
+from microbench.runtimes.selection import named_runtime
 
 M3 = "-mcpu=cortex-m3 -O2 -DNDEBUG"
 M4F = "-mcpu=cortex-m4 -mfloat-abi=hard -O2 -DNDEBUG"
@@ -196,3 +198,12 @@ def test_builds_that_differ_are_called_out(compare, config, tmp_path):
     )
     (warning,) = compare(MODEL)["warnings"]
     assert "asserts (debug: on; release: off)" in warning["message"]
+
+
+@pytest.mark.parametrize(("code", "logs"), [("_Z11MicroPrintfPKcz();", True), ("", False)])
+def test_a_library_that_calls_its_logger_has_log_strings(tmp_path, code, logs):
+    root = checkout(tmp_path / "tf")
+    source = f"void _Z11MicroPrintfPKcz(void); void f(void) {{ {code} }}"
+    archive(root / "lib/libtensorflow-microlite.a", M3, source)
+    microbench.add_runtime("tf-micro", root)
+    assert named_runtime("tf-micro", find_board("qemu-m3")).info.build.logs is logs

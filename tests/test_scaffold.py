@@ -154,3 +154,9 @@ def test_a_users_own_operator_runs_and_goes_into_the_scaffold(
 
 def test_there_is_none_for_the_yardstick(cli):
     assert "no scaffold" in cli("scaffold", "sine", "--runtime", "baseline", "-o", "out").stderr
+
+
+def test_it_takes_a_chip(cli, real_runtimes):
+    arguments = ("sine_int8", *real_runtimes("tf-micro-cmsis"), "--chip", "nrf52840")
+    assert cli("scaffold", *arguments, "-o", "out").returncode == 0
+    assert "cortex-m4" in Path("out/CMakeLists.txt").read_text()

@@ -70,7 +70,7 @@ def load_dataset(given: DataOptions, model: Model, needs_labels: bool = False) -
     asks_for_labels = needs_labels or any(each is not None for each in about_labels)
     about_inputs = (asks_for_labels, options.input_type, options.input_range, options.columns)
     if options.input is None and any(about_inputs):
-        problem = "Labels, --columns, --input-type and --input-range describe samples"
+        problem = "Labels, --min-accuracy, --columns, --input-type and --input-range need samples"
         raise MicrobenchError(f"{problem}, and there are none", "give --input")
     listing = _labels_in_folder(options)
     if asks_for_labels and options.labels is None:

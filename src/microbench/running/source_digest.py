@@ -9,8 +9,8 @@ import numpy as np
 
 from microbench.dataset.folders import files_in
 from microbench.dataset.reading import ReadLog, SampleSource
-from microbench.dataset.samples import bundled_data
-from microbench.support.files import digest_of, file_and_array, open_binary
+from microbench.dataset.samples import locate_file
+from microbench.support.files import digest_of, open_binary
 
 
 def source_digest(source: SampleSource) -> str | None:
@@ -21,8 +21,7 @@ def source_digest(source: SampleSource) -> str | None:
         return digest_of(part for each in source for part in _of_array(each))
     if not isinstance(source, str | os.PathLike):
         return digest_of(_of_array(source))
-    path, array = file_and_array(source)
-    path = path if path.exists() else bundled_data(str(source)) or path
+    path, array = locate_file(source)
     if path.is_dir():
         return digest_of((name, _of_file(path / name)) for name in files_in(path, (), ReadLog()))
     return digest_of((_of_file(path), array)) if path.is_file() else None
