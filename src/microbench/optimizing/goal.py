@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from microbench.results.metrics import DURATION, FLASH, RAM, TIME
 from microbench.results.schema import Limit, Run
@@ -11,8 +12,15 @@ _WEIGHT_OF_THE_OTHERS = 0.005
 _LEAST_GAIN_OF_STRIPES = 0.1
 """They add two kernels and slow the model, so unless a limit needs them, they must save this."""
 
-Rank = tuple[float, ...]
-"""Lower is better."""
+
+class Rank(NamedTuple):
+    """Lower is better."""
+
+    shortfall: float
+    worsening: float
+    """By how much it is worse than the original, where nothing may be."""
+    score: float
+    file_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class Goal:
             score = math.log(max(figures[self.metric], 1)) + _WEIGHT_OF_THE_OTHERS * overall
             if costs.has_stripes and self.metric == RAM.key:
                 score -= math.log(1 - _LEAST_GAIN_OF_STRIPES)
-            return costs.shortfall, 0, score
+            return Rank(costs.shortfall, 0, score)
         before = self.no_worse_than or costs
         worsening = sum(max(new / getattr(before, key) - 1, 0) for key, new in figures.items())
-        return costs.shortfall, worsening, overall
+        return Rank(costs.shortfall, worsening, overall)

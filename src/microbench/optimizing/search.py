@@ -43,9 +43,10 @@ class Search:
         self._note(current)
         for step in self._first_steps():
             self._note(current := step)
-        for rewrite in self._rewrites():
-            if self._is_called_for(rewrite, current):
-                current = self._after(current, rewrite)
+        # A later rewrite may win back what an earlier one costs. If none does, go step by step.
+        start, current = current, self._after_all(current, may_borrow=True)
+        if trials.works(current) and self._rank(current).worsening:
+            current = self._after_all(start, may_borrow=False)
         self.furthest = current
         if trials.works(current) or trials.run(current).status == "does_not_fit":
             self._try_layouts(current)
@@ -84,13 +85,23 @@ class Search:
         for draft, summary in rewrite.attempts(parent.draft):
             yield parent.child(draft, self._file_name, rewrite.name, summary, rewrite.is_exact)
 
-    def _after(self, current: Candidate, rewrite: Rewrite) -> Candidate:
+    def _after_all(self, current: Candidate, may_borrow: bool) -> Candidate:
+        for rewrite in self._rewrites():
+            if self._is_called_for(rewrite, current):
+                current = self._after(current, rewrite, may_borrow)
+        return current
+
+    def _after(self, current: Candidate, rewrite: Rewrite, may_borrow: bool) -> Candidate:
         """Return the candidate to go on from. Until one works, every rewrite may be the cure."""
         trials, child = self._trials, None
         for child in self._children(current, rewrite):
-            if self._note(child):
-                is_better = not trials.works(current) or self._rank(child) < self._rank(current)
-                return child if is_better else current
+            if not self._note(child):
+                continue
+            if not trials.works(current):
+                return child
+            new, old = self._rank(child), self._rank(current)
+            is_better_overall = new._replace(worsening=0) < old._replace(worsening=0)
+            return child if new < old or (may_borrow and is_better_overall) else current
         if child and trials.works(current):
             self._leave_out(child)
             return current
@@ -110,7 +121,7 @@ class Search:
         has_stripes = any(each.name == STRIPES for each in candidate.lineage)
         costs = replace(Costs.of(self._trials.run(candidate)), has_stripes=has_stripes)
         # A runtime that compiles the model gains nothing from a smaller file, but its user may.
-        return *self._goal.rank(costs), len(candidate.data)
+        return self._goal.rank(costs)._replace(file_size=len(candidate.data))
 
     def _leave_out(self, candidate: Candidate) -> None:
         run = self._trials.run(candidate)
@@ -130,9 +141,9 @@ class Search:
         while hopes:
             layout = min(hopes, key=hopes.__getitem__)
             hope, best = hopes.pop(layout), min(map(self._rank, self._working), default=None)
-            is_urgent = best is None or (best[0] > 0 and hope[0] == 0)
+            is_urgent = best is None or best.shortfall > hope.shortfall == 0
             most = _LAYOUTS_MEASURED_TO_MEET_A_LIMIT if is_urgent else _LAYOUTS_MEASURED
-            if measured >= most or (best and hope >= best):
+            if measured >= most or (best and hope >= best._replace(file_size=0)):
                 return
             if {*self._names(layout)} & self.left_out.keys():
                 continue
