@@ -24,6 +24,7 @@ from microbench.optimizing.conclusion import optimize_to
 from microbench.optimizing.keywords import GoalKeywords, OptimizeKeywords
 from microbench.optimizing.optimization import Optimization
 from microbench.optimizing.trials import Trials
+from microbench.results import warnings
 from microbench.results.schema import ResultWarning
 from microbench.rewriting.catalogue import ALLOWABLE
 from microbench.rewriting.draft import Draft
@@ -85,8 +86,8 @@ def optimize(
     has_limits = options.max_ram or options.max_flash or options.max_time or options.max_duration
     metric = given.get("goal") or ("time" if has_limits else None)
     found = optimize_to(Path(output), Trials(bench, original), metric, allowed)
-    warnings = (*(changed if found.output else ()), *found.result.warnings)
-    return replace(found, result=structs.replace(found.result, warnings=warnings))
+    raised = (*(changed if found.output else ()), *found.result.warnings)
+    return replace(found, result=structs.replace(found.result, warnings=raised))
 
 
 def _allowed(given: tuple[str, ...]) -> set[str]:
@@ -133,14 +134,9 @@ def _original(source: Path | bytes, options: Options) -> tuple[Candidate, list[R
 def _changes(given: Model, chosen: Model) -> Iterator[ResultWarning]:
     before, after = signature_that_runs(given), signature_that_runs(chosen)
     if before != after:
-        message = (
-            f"A device runs a file's first graph, so in the new file '{after}' comes first. A "
-            f"plain invoke now runs that, where the original's ran '{before or 'another graph'}'."
-        )
-        yield ResultWarning(code="signature_moved", message=message)
+        yield warnings.signature_moved(str(after), before or "another graph")
     elif [each.shape for each in given.inputs] != [each.shape for each in chosen.inputs]:
-        shapes = ", ".join(map(str, chosen.inputs))
-        yield ResultWarning(code="shape_fixed", message=f"The new file takes only {shapes}.")
+        yield warnings.shape_fixed(map(str, chosen.inputs))
 
 
 def _small_file(path: Path) -> bytes:

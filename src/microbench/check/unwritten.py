@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from microbench.model.facts import DETECTOR
 from microbench.model.graph import Array, Model, Tensors
 
 Masks = tuple[Array | bool, ...]
@@ -29,7 +30,7 @@ def _until_it_is_valid(options: Any, outputs: Tensors) -> Masks:
 
 
 UNWRITTEN_BY: dict[str, Callable[[Any, Tensors], Masks]] = {
-    "TFLite_Detection_PostProcess": _past_the_detections,
+    DETECTOR: _past_the_detections,
     "SignalEnergy": _outside_the_bins,
     "SignalFramer": _until_it_is_valid,
     "SignalStacker": _until_it_is_valid,

@@ -11,6 +11,8 @@ from microbench.model.memory_plan import read_plan
 KEEPS_VALUES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 """These operators change only the type or the shape of their first input."""
 
+DETECTOR = "TFLite_Detection_PostProcess"
+
 _STATEFUL = ("VAR_HANDLE", "CIRCULAR_BUFFER")
 
 
@@ -54,16 +56,20 @@ def is_stateful(model: Model) -> bool:
     )
 
 
-def has_only_lstm_state(model: Model) -> bool:
-    """The file does not say whether a fused LSTM should carry its state to the next inference."""
-    holders = {
+def state_holders(model: Model) -> set[str]:
+    """The kinds of operator that keep state, or may: a custom one does not say."""
+    return {
         operator.op
         for operator in model.operators()
         if operator.op in _STATEFUL
-        or operator.is_custom
+        or (operator.is_custom and operator.op != DETECTOR)
         or any(tensor.is_variable for tensor in model.inputs_of(operator))
     }
-    return holders == {"UNIDIRECTIONAL_SEQUENCE_LSTM"}
+
+
+def has_only_lstm_state(model: Model) -> bool:
+    """The file does not say whether a fused LSTM should carry its state to the next inference."""
+    return state_holders(model) == {"UNIDIRECTIONAL_SEQUENCE_LSTM"}
 
 
 def lifetimes(

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from microbench.model.facts import DETECTOR
 from microbench.model.graph import Model, Operator
 
-_TF_MICROS_OWN = ("Signal", "TFLM_", "CIRCULAR_BUFFER", "TFLite_Detection_PostProcess")
+_TF_MICROS_OWN = ("Signal", "TFLM_", "CIRCULAR_BUFFER", DETECTOR)
 # What the converter adds when it does not know the batch size.
 _FOR_AN_OPEN_BATCH = ("SHAPE", "SPACE_TO_BATCH_ND")
 _ACCELERATORS = {

@@ -13,6 +13,7 @@ import numpy as np
 
 from microbench.check.undefined import undefined_outputs
 from microbench.check.workload import Inference, SampleInferences, host_timeout
+from microbench.model.facts import DETECTOR
 from microbench.model.graph import Model, Tensors
 from microbench.model.memory_plan import plan_fault, planned_overlap
 from microbench.optimizing.bench import CannotRunError
@@ -22,8 +23,6 @@ from microbench.optimizing.on_host import litert_tensors
 from microbench.optimizing.scores import cut_at_scores, score_tensors
 from microbench.optimizing.trials import Trials
 from microbench.support import host_worker
-
-_DETECTOR = "TFLite_Detection_PostProcess"
 
 
 class NotProvenError(Exception):
@@ -154,7 +153,7 @@ def _hold_equal(
 def _are_equal(model: Model, inputs: Tensors, before: Tensors, after: Tensors) -> bool:
     if [each.tobytes() for each in before] == [each.tobytes() for each in after]:
         return True
-    if not any(operator.op == _DETECTOR for operator in model.main.operators):
+    if not any(operator.op == DETECTOR for operator in model.main.operators):
         return False
     # Past its count of boxes, a detector's outputs hold whatever the arena did.
     try:

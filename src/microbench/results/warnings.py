@@ -159,6 +159,19 @@ def several_signatures(ran: str, others: Iterable[str]) -> str:
 
 
 @_warning
+def signature_moved(first: str, first_before: str) -> str:
+    return (
+        f"A device runs a file's first graph, so in the new file '{first}' comes first. A "
+        f"plain invoke now runs that, where the original's ran '{first_before}'."
+    )
+
+
+@_warning
+def shape_fixed(inputs: Iterable[str]) -> str:
+    return f"The new file takes only {', '.join(inputs)}."
+
+
+@_warning
 def overlap_untried(runtime: str, tried_on: str) -> str:
     return (
         "The model's memory plan overlaps tensors, which is safe only with the kernels that it was "

@@ -71,7 +71,7 @@ def summarise_check(case: Case, workload: Workload, measured: Measurement) -> Ch
 
 
 def _about_state(workload: Workload, measured: Measurement, runtime: str) -> Iterator[str]:
-    if workload.seed is None and workload.total_samples > 1 and facts.is_stateful(workload.model):
+    if workload.seed is None and workload.total_samples > 1 and facts.state_holders(workload.model):
         yield (
             f"State: {runtime} clears it for each sample."
             if measured.clears_state

@@ -6,6 +6,7 @@ the inputs' stated shapes, and touches no operator.
 """
 
 from microbench.errors import MicrobenchError
+from microbench.model.facts import DETECTOR
 from microbench.model.graph import Operator
 from microbench.model.shapes import with_shapes
 from microbench.rewriting.draft import Draft
@@ -52,7 +53,7 @@ def may_have_stale_shapes(draft: Draft) -> bool:
 
 def _may_give_one_number(operator: Operator) -> bool:
     if operator.is_custom:
-        return operator.op != "TFLite_Detection_PostProcess"
+        return operator.op != DETECTOR
     return operator.op.startswith(_MAY_GIVE_ONE_NUMBER)
 
 
