@@ -77,7 +77,7 @@ def better_order(score: Score, names: Sequence[str]) -> Sequence[int] | None:
 
 
 def _usual_orders(names: Sequence[str]) -> Iterator[tuple[int, ...]]:
-    """As text, which puts 10 before 2; regardless of case; by number; and backwards."""
+    """Yield the names' orders: as text (10 before 2), without case, by number, and backwards."""
     by_number = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
     for keys in (names, [name.casefold() for name in names], by_number):
         yield tuple(sorted(range(len(names)), key=keys.__getitem__))
@@ -85,7 +85,7 @@ def _usual_orders(names: Sequence[str]) -> Iterator[tuple[int, ...]]:
 
 
 def _fitted_order(score: Score) -> list[int]:
-    """For each output, the label that it most often answers to. No label is used twice."""
+    """Return the label that each output most often answers to. No label is used twice."""
     by_output: dict[int, int] = {}
     commonest = Counter(zip(score.answers, score.labels, strict=True)).most_common()
     unchanged = ((index, index) for index in range(score.class_count))

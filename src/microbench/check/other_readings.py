@@ -107,7 +107,7 @@ def _as_option(order: Sequence[int], labels: Labels) -> str:
 
 
 def _doubt_about_error(labels: Labels, error: float | None) -> str | None:
-    """For real labels, guessing is to answer their mean every time."""
+    """Return a doubt if the error is no better than answering the labels' mean every time."""
     values, count = labels.values, len(labels.values)
     if error is None or count < _LEAST_REAL_LABELS:
         return None

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from microbench.dataset.names import is_identity_name, is_label_name, is_time_name
 from microbench.dataset.rows import TextRow
-from microbench.dataset.table import Table
+from microbench.dataset.table import DataTable
 from microbench.support.files import name_of
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -25,13 +25,13 @@ class Counting(enum.IntEnum):
     ROW_NUMBER = 3
 
 
-def identities(table: Table) -> dict[int, str]:
+def identities(table: DataTable) -> dict[int, str]:
     """The columns that are named as ids. pandas and R write theirs first, with an empty name."""
     ids = {at: name.casefold() for at, name in enumerate(table.names) if is_identity_name(name)}
     return {0: ""} | ids if any(table.names) and not table.names[0] else ids
 
 
-def counters(table: Table) -> dict[int, Counting]:
+def counters(table: DataTable) -> dict[int, Counting]:
     """The columns of numbers that may be an index or a time."""
     found, ids = {}, identities(table)
     for column in table.columns("number"):
@@ -44,7 +44,7 @@ def counters(table: Table) -> dict[int, Counting]:
     return found
 
 
-def counting_of(table: Table, column: int) -> Counting:
+def counting_of(table: DataTable, column: int) -> Counting:
     numbers = table.first_numbers(column)
     steps = [(a, b) for a, b in pairwise(numbers) if b >= a or b != numbers[0]]
     rises, falls = sum(a < b for a, b in steps), sum(a > b for a, b in steps)
@@ -54,24 +54,24 @@ def counting_of(table: Table, column: int) -> Counting:
     return Counting.SHUFFLED if falls and 2 * (rises + falls) >= len(steps) else Counting.LEVEL
 
 
-def words(table: Table) -> list[int]:
+def words(table: DataTable) -> list[int]:
     """The columns of text that are not named as ids or times."""
     ids = identities(table)
     return [c for c in table.columns("text") if c not in ids and not is_time_name(table.names[c])]
 
 
-def adorned_numbers(table: Table) -> list[int]:
+def adorned_numbers(table: DataTable) -> list[int]:
     """The columns of text that would be numbers but for a unit or a bracket, as 0.9g would."""
     return [c for c in words(table) if all(_ADORNED.fullmatch(r.cell(c)) for r in table.preview)]
 
 
-def named_labels(table: Table) -> list[int]:
+def named_labels(table: DataTable) -> list[int]:
     """The columns that are named as labels. Beside a z, a y is an axis."""
     axis = "y" if "z" in map(str.lower, table.names) else None
     return [c for c, name in enumerate(table.names) if is_label_name(name) and name.lower() != axis]
 
 
-def rows_without_totals(table: Table, used: Sequence[int]) -> Iterator[TextRow]:
+def rows_without_totals(table: DataTable, used: Sequence[int]) -> Iterator[TextRow]:
     """The table's rows, but for those with a caption where the others have a number or an id."""
     ids, numbered = identities(table), [c for c in counters(table) if c not in used]
     has_digits = all(_DIGIT.search(row.cell(0)) for row in table.preview[:-1])

@@ -12,7 +12,7 @@ from microbench.dataset import column_roles as roles
 from microbench.dataset.column_roles import Counting, counters, named_labels, words
 from microbench.dataset.names import is_surely_label_name
 from microbench.dataset.reading import Request
-from microbench.dataset.table import Table
+from microbench.dataset.table import DataTable
 from microbench.errors import MicrobenchError
 from microbench.support.files import name_of
 from microbench.support.text import counted
@@ -27,7 +27,7 @@ class Reading:
     label: int | None
     guesses: int
 
-    def flags(self, table: Table) -> str:
+    def flags(self, table: DataTable) -> str:
         """The options that choose this reading."""
         names = [table.name_or_number(column) for column in self.values]
         if len(names) > _MOST_COLUMNS_LISTED and self.values[-1] - self.values[0] == len(names) - 1:
@@ -36,7 +36,7 @@ class Reading:
         return f"--columns {shlex.quote(','.join(names))}{label}"
 
 
-def choose_reading(table: Table, request: Request) -> Reading:
+def choose_reading(table: DataTable, request: Request) -> Reading:
     value_choices = list(_value_choices(table, request))
     readings = [
         Reading(tuple(column for column in values if column != label), label, guesses + more)
@@ -58,7 +58,7 @@ def choose_reading(table: Table, request: Request) -> Reading:
     raise _no_fit(table, request, plainest)
 
 
-def _value_choices(table: Table, request: Request) -> Iterator[tuple[list[int], int]]:
+def _value_choices(table: DataTable, request: Request) -> Iterator[tuple[list[int], int]]:
     """Each list of columns that may be the values, with its guesses. The plainest comes first."""
     if request.columns is not None:
         yield [column for each in request.columns for column in table.find_range(each)], 0
@@ -75,7 +75,7 @@ def _value_choices(table: Table, request: Request) -> Iterator[tuple[list[int], 
             yield [column for column in numbers if column not in left_out], guesses
 
 
-def _in_model_order(table: Table, request: Request) -> list[int]:
+def _in_model_order(table: DataTable, request: Request) -> list[int]:
     """The columns of numbers. If their names begin with the tensors' names, any order will do."""
     names = sorted(enumerate(t.short_name for t in request.tensors), key=lambda each: -len(each[1]))
     owners = {
@@ -87,7 +87,7 @@ def _in_model_order(table: Table, request: Request) -> list[int]:
 
 
 def _label_choices(
-    table: Table, request: Request, values: Sequence[int]
+    table: DataTable, request: Request, values: Sequence[int]
 ) -> list[tuple[int | None, int]]:
     """Each column that may hold the labels, or None for no labels, with its guesses."""
     if request.label_column is not None:
@@ -107,14 +107,14 @@ def _label_choices(
     return list(guesses.items())
 
 
-def _unsuitedness(table: Table, column: int, request: Request) -> int:
+def _unsuitedness(table: DataTable, column: int, request: Request) -> int:
     """The guesses that labels cost if they are no classes, counted from 0 or 1, of the output."""
     numbers, size = set(table.first_numbers(column)), request.label_size
     are_classes = all(n in range(size + 1) or f"{n:g}" in request.classes for n in numbers)
     return 0 if are_classes or size == 1 else _UNSUITED
 
 
-def _the_one(table: Table, fitting: Sequence[Reading]) -> Reading:
+def _the_one(table: DataTable, fitting: Sequence[Reading]) -> Reading:
     """The first of the readings, unless another with as few guesses feeds other columns."""
     best, name = fitting[0], name_of(table.path)
     tied = {each.values: each for each in fitting if each.guesses == best.guesses}
@@ -140,7 +140,7 @@ def _the_one(table: Table, fitting: Sequence[Reading]) -> Reading:
 
 
 def _question_columns(
-    table: Table, request: Request, best: Reading, readings: Sequence[Reading]
+    table: DataTable, request: Request, best: Reading, readings: Sequence[Reading]
 ) -> None:
     """Warn of columns whose values belie the use that the best reading makes of them."""
     where, log = f"In {name_of(table.path)}", table.log
@@ -162,7 +162,7 @@ def _question_columns(
             log.doubt("class", f"{found}. If it holds labels, give {rivals[column].flags(table)}.")
 
 
-def _no_fit(table: Table, request: Request, plainest: Reading) -> MicrobenchError:
+def _no_fit(table: DataTable, request: Request, plainest: Reading) -> MicrobenchError:
     if not (table.preview and table.columns("number")):
         return MicrobenchError(f"{table.path} holds no rows of numbers", "check the file")
     if not (plainest.values or roles.adorned_numbers(table)):

@@ -11,18 +11,18 @@ from microbench.dataset.column_roles import identities
 from microbench.dataset.names import one_spelling
 from microbench.dataset.reading import Label, PlacedLabels, ReadLog
 from microbench.dataset.samples import Read
-from microbench.dataset.table import Table
+from microbench.dataset.table import DataTable
 from microbench.errors import MicrobenchError
 from microbench.support.files import name_of
 
 
-class Entry(NamedTuple):
+class ListedFile(NamedTuple):
     file: str
     label: Label
     place: str
 
 
-def file_column(table: Table, inputs: Read) -> int | None:
+def file_column(table: DataTable, inputs: Read) -> int | None:
     """The column that names the folder's files, if one does."""
     ranks = {}
     columns = {*table.columns("text"), *identities(table)} if inputs.files else ()
@@ -38,10 +38,12 @@ def file_column(table: Table, inputs: Read) -> int | None:
     return best
 
 
-def by_file(entries: Sequence[Entry], source: Path, inputs: Read, log: ReadLog) -> PlacedLabels:
+def by_file(
+    entries: Sequence[ListedFile], source: Path, inputs: Read, log: ReadLog
+) -> PlacedLabels:
     """Each sample's label and its place. All the samples of a file have that file's label."""
     log.say("matched to the files by their names")
-    listed: dict[str, Entry] = {}
+    listed: dict[str, ListedFile] = {}
     paths, _ = _paths([entry.file for entry in entries], inputs)
     for path, entry in zip(paths, entries, strict=True):
         earlier = listed.setdefault(path, entry)

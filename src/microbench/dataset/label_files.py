@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from microbench.dataset.arrays import ArrayStream, c_arrays, choose_array, numpy_arrays
-from microbench.dataset.file_matching import Entry, by_file, question_order
+from microbench.dataset.file_matching import ListedFile, by_file, question_order
 from microbench.dataset.formats import format_of
 from microbench.dataset.label_tables import table_labels
 from microbench.dataset.labels import LabelList
@@ -69,7 +69,7 @@ def read_classes(source: ClassSource) -> tuple[str, ...]:
     return tuple(map(one_spelling, lines))
 
 
-def _edge_impulse_entries(path: Path) -> list[Entry]:
+def _edge_impulse_entries(path: Path) -> list[ListedFile]:
     """The files that an info.labels lists, or none if it is not a JSON object."""
     text = decode(read_bytes(path, "labels", _MOST_BYTES_READ_WHOLE), "replace")
     try:
@@ -78,7 +78,7 @@ def _edge_impulse_entries(path: Path) -> list[Entry]:
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         problem = f"{path} is not JSON that gives each file a path and a label"
         raise MicrobenchError(problem, "give the info.labels of an export") from None
-    return [Entry(file, label, f"the entry for {file}") for file, label in pairs]
+    return [ListedFile(file, label, f"the entry for {file}") for file, label in pairs]
 
 
 def _from_arrays(path: Path, chosen: str | None, inputs: Read, log: ReadLog) -> PlacedLabels:

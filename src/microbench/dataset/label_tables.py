@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from microbench.dataset import column_roles as roles
-from microbench.dataset.file_matching import Entry, by_file, file_column, question_order
+from microbench.dataset.file_matching import ListedFile, by_file, file_column, question_order
 from microbench.dataset.headings import MOST_TITLES
 from microbench.dataset.labels import are_one_hot
 from microbench.dataset.names import one_spelling
 from microbench.dataset.reading import PlacedLabels, ReadLog, Request
 from microbench.dataset.samples import Read
-from microbench.dataset.table import Table
+from microbench.dataset.table import DataTable
 from microbench.errors import MicrobenchError
 from microbench.support.files import name_of
 
@@ -24,7 +24,7 @@ def table_labels(
 ) -> tuple[PlacedLabels, tuple[str, ...]]:
     """The labels, and the names of their columns if they have several."""
     name, count, size = name_of(path), len(inputs.samples), request.label_size
-    table = Table(path, log, max(request.elements, size, count), is_one_number=size == 1)
+    table = DataTable(path, log, max(request.elements, size, count), is_one_number=size == 1)
     if (key := file_column(table, inputs)) is None:
         question_order(inputs, log)
         is_numbering = table.may_start_with_header and not table.columns("text")
@@ -43,14 +43,16 @@ def table_labels(
     names = tuple(table.names[each] for each in columns if is_named)
     rows = roles.rows_without_totals(table, columns)
     if key is not None:
-        entries = [Entry(r.cell(key), table.label(r, columns), f"row {r.number}") for r in rows]
+        entries = [
+            ListedFile(r.cell(key), table.label(r, columns), f"row {r.number}") for r in rows
+        ]
         return by_file(entries, path, inputs, log), names
     _check_ids(table, columns, inputs)
     rows = islice(rows, _rows_of_titles(table, columns[0], count), None)
     return ((table.label(row, columns), f"{name}, row {row.number}") for row in rows), names
 
 
-def _label_columns(table: Table, key: int | None, size: int) -> list[int]:
+def _label_columns(table: DataTable, key: int | None, size: int) -> list[int]:
     """One column of classes, or a column for each element of the output."""
     numbers = [column for column in table.columns("number") if column != key]
     firsts = table.first_numbers(numbers[0]) if key is not None and len(numbers) > 1 else []
@@ -73,7 +75,7 @@ def _label_columns(table: Table, key: int | None, size: int) -> list[int]:
     raise MicrobenchError(problem, "give its name or number in --label-column")
 
 
-def _in_order_of_classes(table: Table, columns: list[int], classes: Sequence[str]) -> list[int]:
+def _in_order_of_classes(table: DataTable, columns: list[int], classes: Sequence[str]) -> list[int]:
     """One-hot columns, sorted by class. A name may have a prefix, as get_dummies writes it."""
     positions = {name.casefold(): at for at, name in enumerate(classes)}
     ordered = {}
@@ -87,7 +89,7 @@ def _in_order_of_classes(table: Table, columns: list[int], classes: Sequence[str
     return [ordered[position] for position in range(len(columns))]
 
 
-def _rows_of_titles(table: Table, column: int, count: int) -> int:
+def _rows_of_titles(table: DataTable, column: int, count: int) -> int:
     """How many first rows head a list of names: those that are too many, if they never recur."""
     surplus = 0 if table.columns("number") else table.count_rows() - count
     first = [row.cell(column) for row in table.preview[:surplus] if 0 < surplus <= MOST_TITLES]
@@ -97,7 +99,7 @@ def _rows_of_titles(table: Table, column: int, count: int) -> int:
     return surplus
 
 
-def _check_ids(table: Table, labels: Sequence[int], inputs: Read) -> None:
+def _check_ids(table: DataTable, labels: Sequence[int], inputs: Read) -> None:
     """Question ids unlike the samples'. They cannot join rows, as they may have been renumbered."""
     own = {c: name for c, name in roles.identities(table).items() if c not in labels}
     pairs = [(column, inputs.ids[name]) for column, name in own.items() if name in inputs.ids]

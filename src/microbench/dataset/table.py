@@ -20,7 +20,7 @@ _ANY_MARK = re.compile("[.,]")
 _MOST_LINES_OF_TITLES = 100  # they are looked for only in the preview
 
 
-class Table:
+class DataTable:
     def __init__(self, path: Path, log: ReadLog, needed_columns: int, is_one_number: bool) -> None:
         """`is_one_number` says that a row should be one number, which may have a decimal comma."""
         self.path, self.log = path, log

@@ -11,7 +11,7 @@ from microbench.dataset.columns import Reading, choose_reading
 from microbench.dataset.reading import MAX_SAMPLES, Blocks, Label, ReadLog, Request, SampleBlock
 from microbench.dataset.rows import TextRow
 from microbench.dataset.store import samples_in_a_block
-from microbench.dataset.table import Table
+from microbench.dataset.table import DataTable
 from microbench.errors import MicrobenchError
 from microbench.support.files import name_of
 from microbench.support.text import counted
@@ -21,7 +21,7 @@ _BYTES_FOR_A_CELL = 100  # as Python's text and number
 
 def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     is_one_number = request.elements == 1 and not (request.label_column or request.columns)
-    table = Table(path, log, request.elements, is_one_number)
+    table = DataTable(path, log, request.elements, is_one_number)
     reading = choose_reading(table, request)
     height = request.elements // len(reading.values)
     if path.stat().st_size > 2 * MAX_SAMPLES:
@@ -42,7 +42,7 @@ def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
         )
 
 
-def _label(table: Table, rows: list[TextRow], column: int) -> Label:
+def _label(table: DataTable, rows: list[TextRow], column: int) -> Label:
     for row in rows[1:]:
         if row.cell(column) != rows[0].cell(column):
             problem = f"{table.path}, row {row.number} has another label than row {rows[0].number}"
@@ -50,7 +50,7 @@ def _label(table: Table, rows: list[TextRow], column: int) -> Label:
     return table.label(rows[0], [column])
 
 
-def _describe(table: Table, reading: Reading, height: int) -> None:
+def _describe(table: DataTable, reading: Reading, height: int) -> None:
     """Say how the table is read, and refuse it if an earlier file of its folder was read unlike."""
     log, names = table.log, [table.names[column] for column in reading.values]
     folded = [name.casefold() for name in names]
@@ -70,7 +70,7 @@ def _describe(table: Table, reading: Reading, height: int) -> None:
         log.say(f"{', '.join(map(table.title, unused))} left out")
 
 
-def _windows(table: Table, reading: Reading, request: Request) -> Iterator[list[TextRow]]:
+def _windows(table: DataTable, reading: Reading, request: Request) -> Iterator[list[TextRow]]:
     """The rows of each sample, which never spans a blank line."""
     height = request.elements // len(reading.values)
     # Some files have a blank line after every row, and then only a wider gap parts two blocks.

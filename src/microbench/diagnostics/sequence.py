@@ -10,7 +10,7 @@ from pathlib import Path
 from microbench.board.catalogue import Board
 from microbench.board.families import has_unknown_limits
 from microbench.diagnostics.diagnosis import Diagnosis, caution, problem, skipped, well
-from microbench.diagnostics.steps import TEXT_HINT, Bench
+from microbench.diagnostics.steps import TEXT_HINT, BoardUnderTest
 from microbench.errors import MicrobenchError
 from microbench.image.toolchain import find_toolchain
 from microbench.version import __version__
@@ -18,16 +18,16 @@ from microbench.wire.damage import Damage
 from microbench.wire.handshake import LINE_HINT, POWER_HINT
 from microbench.wire.link import FaultError, NoAnswerError, RestartedError
 
-_STEPS: dict[str, Callable[[Bench], Diagnosis]] = {
-    "Probe": Bench.probe,
-    "Flash": Bench.flash,
-    "Boot": Bench.boot,
-    "Line from the board": Bench.line_from_board,
-    "Line to the board": Bench.line_to_board,
-    "Reset": Bench.reset,
-    "Clock": Bench.clock,
-    "Counter": Bench.counter,
-    "Loops": Bench.loops,
+_STEPS: dict[str, Callable[[BoardUnderTest], Diagnosis]] = {
+    "Probe": BoardUnderTest.probe,
+    "Flash": BoardUnderTest.flash,
+    "Boot": BoardUnderTest.boot,
+    "Line from the board": BoardUnderTest.line_from_board,
+    "Line to the board": BoardUnderTest.line_to_board,
+    "Reset": BoardUnderTest.reset,
+    "Clock": BoardUnderTest.clock,
+    "Counter": BoardUnderTest.counter,
+    "Loops": BoardUnderTest.loops,
 }
 _FAILURES = (MicrobenchError, NoAnswerError, RestartedError, FaultError)
 _HOST = re.compile(r"(?<=://)[^/\s?]+?(?=(:\d+)?([/\s?]|$))")  # in a URL, up to its port
@@ -46,7 +46,7 @@ def _diagnoses(board: Board) -> Iterator[tuple[str, Diagnosis]]:
     yield "Board", _description(board)
     has_stopped = is_line_known_bad = False
     with contextlib.ExitStack() as stack:
-        bench = Bench(board, stack)
+        bench = BoardUnderTest(board, stack)
         for subject, step in _STEPS.items():
             try:
                 found = skipped() if has_stopped else step(bench)
@@ -58,7 +58,7 @@ def _diagnoses(board: Board) -> Iterator[tuple[str, Diagnosis]]:
                 hint = TEXT_HINT if how is Damage.TEXT else LINE_HINT
                 detail = f"{found.detail}. But a frame from the board {how.value}; {hint}."
                 found = replace(caution(detail), table=found.table)
-            is_line_known_bad |= step is Bench.line_from_board and not found.is_well
+            is_line_known_bad |= step is BoardUnderTest.line_from_board and not found.is_well
             yield subject, found
 
 
@@ -83,7 +83,7 @@ def _description(board: Board) -> Diagnosis:
     return well(text)
 
 
-def _explain(error: Exception, bench: Bench) -> str:
+def _explain(error: Exception, bench: BoardUnderTest) -> str:
     if isinstance(error, RestartedError):
         return f"The board reset by itself; {POWER_HINT}."
     if isinstance(error, FaultError):
@@ -94,7 +94,7 @@ def _explain(error: Exception, bench: Bench) -> str:
     return str(error)
 
 
-def _explain_silence(bench: Bench) -> str:
+def _explain_silence(bench: BoardUnderTest) -> str:
     with contextlib.suppress(*_FAILURES):
         bench.session.greet_again()
         return (

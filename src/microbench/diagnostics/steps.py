@@ -21,7 +21,7 @@ _FEWEST_CYCLES = 0.5  # for an instruction, on a core that can issue two at once
 _PROPORTION = 0.05  # the calls around a loop, and SysTick's interrupt, stay well within this
 
 
-class Bench:
+class BoardUnderTest:
     """Call its steps in the order in which they stand here."""
 
     def __init__(self, board: Board, stack: contextlib.ExitStack) -> None:

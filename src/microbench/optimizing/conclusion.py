@@ -10,9 +10,9 @@ from microbench.model.memory_plan import KernelLibrary, has_plan, planned_overla
 from microbench.optimizing.bench import CannotRunError
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.forecast import Forecast
-from microbench.optimizing.goal import Costs
+from microbench.optimizing.goal import Tradeoff
 from microbench.optimizing.movement import Movement, measure_movement
-from microbench.optimizing.optimization import Floor, Optimization, Step
+from microbench.optimizing.optimization import KeptRewrite, LeastPossible, Optimization
 from microbench.optimizing.proof import Equality, NotProvenError, prove
 from microbench.optimizing.search import Search
 from microbench.optimizing.trials import Trials
@@ -57,7 +57,7 @@ def optimize_to(
         result=_result(trials, best),
         output=output,
         file_sizes=(len(original.data), len(best.data)),
-        steps=tuple(Step(c.name, c.summary, c.is_exact, trials.run(c)) for c in lineage[1:]),
+        steps=tuple(KeptRewrite(c.name, c.summary, c.is_exact, trials.run(c)) for c in lineage[1:]),
         evidence=tuple(evidence),
         movement=movement,
         has_plan=has_plan(best.model),
@@ -160,12 +160,12 @@ def _ram_to_save(trials: Trials, search: Search, best: Candidate, may_overlap: b
     plan = plan_memory(layout.demands) if layout else None
     if layout is None or plan is None:
         return 0
-    ram = Costs.of(trials.run(best)).ram
+    ram = Tradeoff.of(trials.run(best)).ram
     saved = round(ram - forecast.of(layout, plan.size).ram)
     return saved if saved > ram * _WORTH_SAYING else 0
 
 
-def _floor(trials: Trials, candidate: Candidate) -> Floor | None:
+def _floor(trials: Trials, candidate: Candidate) -> LeastPossible | None:
     model, kernels = candidate.model, trials.bench.library.kernels
     draft, measured = Draft.of(model), trials.run(candidate).memory.arena_activations
     if not can_plan(draft):
@@ -179,4 +179,4 @@ def _floor(trials: Trials, candidate: Candidate) -> Floor | None:
     peak = model.main.operators[needs.index(max(needs))]
     tensors = (t for t in (*model.inputs_of(peak), *model.outputs_of(peak)) if t.data is None)
     weights = sum(map(len, {tensor.data for tensor in model.main.tensors if tensor.data}))
-    return Floor(max(needs), str(peak), tuple(map(str, tensors)), weights)
+    return LeastPossible(max(needs), str(peak), tuple(map(str, tensors)), weights)

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from microbench.model.memory_plan import Kernels
-from microbench.optimizing.goal import Costs
+from microbench.optimizing.goal import Tradeoff
 from microbench.results.schema import Run
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.memory.costs import bookkeeping_bytes, copying_of, work_of
 from microbench.rewriting.memory.demands import Demands
-from microbench.rewriting.memory.layouts import Layout
+from microbench.rewriting.memory.layouts import Arrangement
 
 _FLASH_OF_AN_OPERATOR = 120
 _FLASH_OF_THE_STRIPES_KERNELS = 3_000
@@ -22,12 +22,12 @@ class Forecast:
         least = Demands.of(draft, kernels, may_overlap=False).least
         self.activations = run.memory.arena_activations or least
         # A model that is too large for the board has no figures, and only RAM matters then.
-        self._costs = Costs.of(run) if run.has_figures else Costs(1e12, least + 1, 1e12)
+        self._costs = Tradeoff.of(run) if run.has_figures else Tradeoff(1e12, least + 1, 1e12)
         # A compiler plans for itself, and a runtime with no arena has nothing to plan.
         has_no_arena = run.has_figures and run.memory.arena_activations is None
         self.may_follow_plans = not has_no_arena and run.runtime.kind != "compiler"
 
-    def of(self, layout: Layout, activations: int) -> Costs:
+    def of(self, layout: Arrangement, activations: int) -> Tradeoff:
         work, copying, bookkeeping = self._totals(layout.dilated)
         added = len(layout.dilated.operators) - len(self._draft.operators)
         costs = replace(self._costs, has_stripes=bool(layout.stripings))

@@ -24,7 +24,7 @@ class Rank(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Costs:
+class Tradeoff:
     time: float
     ram: float
     flash: float
@@ -32,11 +32,11 @@ class Costs:
     has_stripes: bool = False
 
     @classmethod
-    def of(cls, run: Run) -> "Costs":
+    def of(cls, run: Run) -> "Tradeoff":
         time, ram, flash = (max(metric.read(run) or 0, 1) for metric in (TIME, RAM, FLASH))
         return cls(time, ram, flash, run.limits)
 
-    def scaled(self, time: float, ram: float, flash: float) -> "Costs":
+    def scaled(self, time: float, ram: float, flash: float) -> "Tradeoff":
         """Return these costs with other figures, and the limits' headroom moved to suit."""
         factors = {
             TIME.key: time / self.time,
@@ -66,9 +66,9 @@ class Costs:
 class Goal:
     metric: str | None = None
     """The one that may win at the others' cost."""
-    no_worse_than: Costs | None = None
+    no_worse_than: Tradeoff | None = None
 
-    def rank(self, costs: Costs) -> Rank:
+    def rank(self, costs: Tradeoff) -> Rank:
         figures = {TIME.key: costs.time, RAM.key: costs.ram, FLASH.key: costs.flash}
         overall = sum(math.log(max(figure, 1)) for figure in figures.values())
         if self.metric:

@@ -11,7 +11,7 @@ from microbench.rewriting.outlook import Opportunity
 
 
 @dataclass(frozen=True)
-class Step:
+class KeptRewrite:
     """A rewrite that was kept, and the run of the model just after it."""
 
     name: str
@@ -21,7 +21,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Floor:
+class LeastPossible:
     """What the written model cannot do without."""
 
     activations: int
@@ -40,7 +40,7 @@ class Optimization:
     output: Path | None
     """None if no form of the model ran rightly, so nothing was written."""
     file_sizes: tuple[int, int]
-    steps: tuple[Step, ...] = ()
+    steps: tuple[KeptRewrite, ...] = ()
     """Empty if nothing helped. The output is then a copy of the original."""
     evidence: tuple[Equality, ...] = ()
     movement: Movement | None = None
@@ -58,7 +58,7 @@ class Optimization:
     """The same if overlap were allowed, or 0 if that adds nothing."""
     how_to_get_a_runtime: str | None = None
     """The command that fetches a real one, if the runtime was only a yardstick."""
-    floor: Floor | None = None
+    floor: LeastPossible | None = None
     resolver_added: tuple[str, ...] = ()
     """The further calls of tf-micro's resolver, or for another runtime the further operators."""
     resolver_dropped: tuple[str, ...] = ()

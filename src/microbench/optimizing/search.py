@@ -6,10 +6,10 @@ from dataclasses import replace
 from microbench.model.memory_plan import has_plan, plan_fault
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.forecast import Forecast
-from microbench.optimizing.goal import Costs, Goal, Rank
+from microbench.optimizing.goal import Goal, Rank, Tradeoff
 from microbench.optimizing.trials import Trials
 from microbench.rewriting.catalogue import DROP_PLAN, OPEN_BATCH, OVERLAP, REWRITES, Rewrite
-from microbench.rewriting.memory.layouts import Layout, layouts_of
+from microbench.rewriting.memory.layouts import Arrangement, layouts_of
 from microbench.rewriting.memory.planner import MemoryPlan, plan_memory
 
 PLAN, STRIPES = "plan", "stripes"
@@ -112,14 +112,14 @@ class Search:
         if not self._trials.works(candidate):
             return False
         if not self._working:
-            costs = Costs.of(self._trials.run(candidate))
+            costs = Tradeoff.of(self._trials.run(candidate))
             self._goal = Goal(self._metric or ("time" if costs.shortfall else None), costs)
         self._working.append(candidate)
         return True
 
     def _rank(self, candidate: Candidate) -> Rank:
         has_stripes = any(each.name == STRIPES for each in candidate.lineage)
-        costs = replace(Costs.of(self._trials.run(candidate)), has_stripes=has_stripes)
+        costs = replace(Tradeoff.of(self._trials.run(candidate)), has_stripes=has_stripes)
         # A runtime that compiles the model gains nothing from a smaller file, but its user may.
         return self._goal.rank(costs)._replace(file_size=len(candidate.data))
 
@@ -136,7 +136,7 @@ class Search:
             layout: self._goal.rank(forecast.of(layout, layout.demands.least))
             for layout in layouts_of(current.draft, library, may_overlap)
         }
-        plans: dict[Layout, MemoryPlan] = {}
+        plans: dict[Arrangement, MemoryPlan] = {}
         measured = 0
         while hopes:
             layout = min(hopes, key=hopes.__getitem__)
@@ -153,11 +153,11 @@ class Search:
                 plans[layout] = plan
                 hopes[layout] = self._goal.rank(forecast.of(layout, plan.size))
 
-    def _names(self, layout: Layout) -> tuple[str, ...]:
+    def _names(self, layout: Arrangement) -> tuple[str, ...]:
         name = OVERLAP if layout.may_overlap else PLAN
         return (STRIPES, name) if layout.stripings else (name,)
 
-    def _try_layout(self, current: Candidate, layout: Layout, plan: MemoryPlan) -> bool:
+    def _try_layout(self, current: Candidate, layout: Arrangement, plan: MemoryPlan) -> bool:
         """Measure it, and return whether it ran rightly or was merely too large."""
         trials, library, name = self._trials, self._trials.bench.library, self._names(layout)[-1]
         if layout.stripings:

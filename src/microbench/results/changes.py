@@ -57,7 +57,7 @@ class CaseDiff(Struct, frozen=True, kw_only=True):
     changes: tuple[Change, ...] = ()
     """Empty unless both have figures, from the same conditions but for the model."""
     further_changes: tuple[Change, ...] = ()
-    """Those of the estimate, the slowest input and a leak, if the old run has it and it moved."""
+    """The changes in the estimate, the slowest input and a leak, where the old run has them."""
     another_model: bool = False
     """The file has the same name and other contents, as after retraining."""
     build_changes: dict[str, tuple[str, str]] = field(default_factory=dict)

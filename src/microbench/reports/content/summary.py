@@ -22,7 +22,7 @@ _MOST_REASONS = 4
 _SPARE = ("Version", "MHz", "range")
 
 
-class Entry(NamedTuple):
+class SummaryRow(NamedTuple):
     """A run's row in the table: its label, the heading that it is under, and its link in HTML."""
 
     run: Run
@@ -36,7 +36,7 @@ def summary_section(found: Sequence[Comparison], is_short: bool = False) -> Sect
     whole = combined(found)
     jobs, is_of_chips = whole.jobs, whole.is_choice_of_chip
     entries = [
-        Entry(run, label, title, f"case-{number}")
+        SummaryRow(run, label, title, f"case-{number}")
         for number, (each, title) in enumerate(zip(found, short_titles(found), strict=True), 1)
         for label, run in each.labelled
     ]
@@ -51,9 +51,9 @@ def summary_section(found: Sequence[Comparison], is_short: bool = False) -> Sect
         footnotes.append(f"Ratios are to {found[0].against}, on the same model and board.")
     shown = [(entry.label, entry.run) for entry in entries if entry.run.status == "ok"]
     if len(runtimes) == 1:
-        entries = [Entry(each.run, each.heading, "", each.link) for each in entries]
+        entries = [SummaryRow(each.run, each.heading, "", each.link) for each in entries]
     elif is_of_chips and is_short:  # fewer headings are needed for runtimes than for chips
-        entries = [Entry(each.run, each.heading, each.label) for each in entries]
+        entries = [SummaryRow(each.run, each.heading, each.label) for each in entries]
 
     times = {id(run): (job.ranking.time, job.unit) for job in jobs for run in job.runs}
     by_time = grouped((times[id(each.run)], each) for each in entries)
@@ -72,7 +72,7 @@ def summary_section(found: Sequence[Comparison], is_short: bool = False) -> Sect
     )
 
 
-def _by_speed(entries: Sequence[Entry], ranking: Ranking, is_short: bool) -> list[Entry]:
+def _by_speed(entries: Sequence[SummaryRow], ranking: Ranking, is_short: bool) -> list[SummaryRow]:
     """Return the rows with the fastest chip first. If short, each chip with figures has one."""
     chips = grouped((each.heading, each) for each in entries).values()
     chosen = [(ranking.among([each.run for each in chip]).first_choice, chip) for chip in chips]
@@ -100,7 +100,7 @@ def table_notes(table: Comparison, is_short: bool) -> Iterator[str]:
 
 def turned_table(comparison: Comparison) -> Table:
     """Return the table of one model on one board, with a row for each runtime."""
-    entries = [Entry(run, label) for label, run in comparison.labelled]
+    entries = [SummaryRow(run, label) for label, run in comparison.labelled]
     table = _table("", entries, comparison.ranking.time, (), [comparison], has_versions=True)
     # The headline names what failed, so a narrow terminal can do without the verdicts.
     return table._replace(spare=(*_SPARE, "Verdict"))
@@ -108,7 +108,7 @@ def turned_table(comparison: Comparison) -> Table:
 
 def _table(
     corner: str,
-    entries: Sequence[Entry],
+    entries: Sequence[SummaryRow],
     time: Metric,
     starred: Container[int],
     with_ratios: Sequence[Comparison],

@@ -34,7 +34,7 @@ class _Group:
 
     producer: int
     carriers: list[int] = field(default_factory=list)
-    """They work on each channel alone, as a depthwise convolution or a pool does."""
+    """The operators that work on each channel alone, as a depthwise convolution or a pool does."""
     consumers: dict[int, Weighted] = field(default_factory=dict)
 
 

@@ -14,7 +14,7 @@ from microbench.support.text import counted
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Arrangement:
     """A graph that is ready for the planner."""
 
     striped: Draft
@@ -49,7 +49,7 @@ class Layout:
         return planned
 
 
-def layouts_of(draft: Draft, library: KernelLibrary, may_overlap: bool) -> Iterator[Layout]:
+def layouts_of(draft: Draft, library: KernelLibrary, may_overlap: bool) -> Iterator[Arrangement]:
     if not can_plan(draft):
         return
     kernels = library.kernels
@@ -57,8 +57,8 @@ def layouts_of(draft: Draft, library: KernelLibrary, may_overlap: bool) -> Itera
         striped = draft.copy()
         apply_stripes(striped, stripings)
         apart = Demands.of(striped, kernels, may_overlap=False)
-        yield Layout(striped, tuple(stripings), striped, apart)
+        yield Arrangement(striped, tuple(stripings), striped, apart)
         for dilated in dilation_choices(striped, kernels) if may_overlap else ():
             demands = Demands.of(dilated, kernels, may_overlap=True)
             if demands.least < apart.least:
-                yield Layout(striped, tuple(stripings), dilated, demands)
+                yield Arrangement(striped, tuple(stripings), dilated, demands)
