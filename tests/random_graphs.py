@@ -124,14 +124,14 @@ class Network:
             "FULLY_CONNECTED", inputs, result, fusedActivationFunction=NONE
         )
 
-    def flatten(self, value):
+    def flatten(self, value, rest=None):
         """As the converter does for an open batch: the shape is worked out as the model runs."""
         builder, size = self.builder, int(np.prod(self.shape(value)))
         shape = builder.operator("SHAPE", [value], builder.tensor((4,), "int32"), outType=2)
         bounds = [builder.constant([each], "int32") for each in (0, 1, 1)]
         batch = builder.tensor((), "int32")
         builder.operator("STRIDED_SLICE", [shape, *bounds], batch, shrinkAxisMask=1)
-        parts = [batch, builder.constant(size, "int32")]
+        parts = [batch, builder.constant(rest or size, "int32")]
         packed = builder.operator("PACK", parts, builder.tensor((2,), "int32"), valuesCount=2)
         result = self.tensor((1, size), self._encodings[value])
         return builder.operator("RESHAPE", [value, packed], result)

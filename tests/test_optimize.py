@@ -15,8 +15,10 @@ from microbench.model.builder import ModelBuilder
 from microbench.model.circle import pack, unpack
 from microbench.model.load import find_model, load_model
 from microbench.model.memory_plan import has_plan, plan_fault, planned_overlap
+from microbench.model.shapes import with_shapes
 from microbench.model.signatures import signatures_of
-from microbench.results.metrics import COSTS, RAM, TIME
+from microbench.optimizing.edges import edge_warnings
+from microbench.results.metrics import COSTS, FLASH, RAM, TIME
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.writer import write
 
@@ -294,3 +296,50 @@ def test_it_works_on_a_physical_board(cli):
 def test_the_published_tables_are_rendered_from_the_published_figures():
     script = runpy.run_path(Path(__file__).parents[1] / "benchmarks/optimized.py")
     assert script["render"](script["stored"]()) == (script["RESULTS"] / "optimized.md").read_text()
+
+
+def with_open_batch(net, result):
+    for tensor in net.builder.graph.tensors:
+        if not tensor.buffer and len(tensor.shape) > 1:
+            tensor.shapeSignature = [-1, *tensor.shape[1:]]
+    return saved(net.builder.build([result]))
+
+
+def output_for_three(name):
+    return with_shapes(load_model(name), (("0", (3, *load_model(name).inputs[0].shape[1:])),))
+
+
+def test_stripes_leave_an_open_batch_open():
+    net = Network()
+    narrow = net.conv(net.conv(net.input((1, 24, 24, 1)), 16, taps=(3, 3)), 2, stride=(2, 2))
+    found = microbench.optimize(with_open_batch(net, narrow), "new.tflite", goal="ram")
+    assert "stripes" in names(found) and not found.result.warnings
+    assert output_for_three("new.tflite").outputs[0].shape[0] == 3
+
+
+def test_a_reshape_to_the_batch_and_minus_one_stays_open():
+    net = Network()
+    flat = net.flatten(net.conv(net.input((1, 4, 4, 2)), 4), rest=-1)
+    found = microbench.optimize(with_open_batch(net, flat), "new.tflite")
+    assert "constants" in names(found) and not found.result.warnings
+    assert output_for_three("new.tflite").outputs[0].shape == (3, 64)
+
+
+def test_a_batch_that_is_no_longer_open_is_said():
+    net = Network()
+    original = load_model(with_open_batch(net, net.conv(net.input((1, 4, 4, 2)), 4)))
+    draft = Draft.of(original)
+    assert not [*edge_warnings(original, load_model(write(draft)))]
+    draft.fix_batch()
+    assert [w.code for w in edge_warnings(original, load_model(write(draft)))] == ["batch_fixed"]
+
+
+def test_a_change_is_credited_only_with_its_own_gain_and_its_new_scale_is_given(cli):
+    plain = microbench.optimize(CNN, "plain.tflite")
+    found = microbench.optimize(CNN, "scores.tflite", allow="drop-softmax,mean-as-pool,int8-io")
+    shared, dropped = (FLASH.read(step.run) for step in found.steps[:2])
+    real_gain = FLASH.read(plain.after) - FLASH.read(found.after)
+    assert shared - dropped == pytest.approx(real_gain, rel=0.05)
+    scale = load_model("scores.tflite").outputs[0].quantization.scales[0]
+    assert f"output 0 is int8 with scale {scale:.9g}" in found.result.warnings[0].message
+    assert found.unused["int8-io"] is False

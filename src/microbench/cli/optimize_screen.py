@@ -50,7 +50,7 @@ def _answer(found: Optimization) -> str:
             f"No rewrite helps {before.model.name} with {target}, so {found.output} is a copy."
         )
     elif not before.has_figures:
-        opening = f"Wrote {found.output}, which runs with {target}. The original does not."
+        opening = f"Wrote {found.output}, which runs rightly with {target}. The original does not."
     else:
         opening = f"Wrote {found.output}: {_gains_in_words(before, after)}, with {target}."
     if missed := [_shortfall(each, after) for each in after.limits if each.headroom < 0]:
@@ -187,6 +187,9 @@ def _cautions(found: Optimization) -> Iterator[str]:
         )
     for name, why in found.left_out.items():
         yield f"The rewrite '{name}' was left out: {why}"
+    for name, applies in found.unused.items():
+        why = "it does not help" if applies else "it found nothing that it can change"
+        yield f"--allow {name} was not used, since {why}."
 
 
 def _next_steps(found: Optimization) -> Iterator[str]:
@@ -227,7 +230,10 @@ def _obstacles(found: Optimization) -> Iterator[str]:
     if found.steps and memory.arena_minimum:
         yield f"Give it an arena of {memory.arena_minimum:,} bytes."
     if floor:
-        tensors = [*floor.tensors[:3], *(["others"] if floor.tensors[3:] else [])]
+        tensors = [
+            *floor.tensors[:3],
+            *(["others"] if floor.tensors[3:] or floor.has_others else []),
+        ]
         peak = f"{floor.operator}, with {listed(tensors)}"
         taken = "" if used is None else f"Activations and scratch take {used:,} bytes. "
         yield f"{taken}The least possible for this graph is {floor.activations:,} bytes, at {peak}."

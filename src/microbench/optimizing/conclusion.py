@@ -6,9 +6,10 @@ from pathlib import Path
 from msgspec import structs
 
 from microbench.model.graph import Model
-from microbench.model.memory_plan import KernelLibrary, has_plan, planned_overlap
+from microbench.model.memory_plan import has_plan, planned_overlap
 from microbench.optimizing.bench import CannotRunError
 from microbench.optimizing.candidate import Candidate
+from microbench.optimizing.edges import edge_warnings
 from microbench.optimizing.forecast import Forecast
 from microbench.optimizing.goal import Tradeoff
 from microbench.optimizing.movement import Movement, measure_movement
@@ -16,11 +17,12 @@ from microbench.optimizing.optimization import KeptRewrite, LeastPossible, Optim
 from microbench.optimizing.proof import Equality, NotProvenError, prove
 from microbench.optimizing.search import Search
 from microbench.optimizing.trials import Trials
-from microbench.results.schema import Result, ResultWarning
-from microbench.results.warnings import about_run
-from microbench.rewriting.catalogue import OVERLAP
+from microbench.results import warnings
+from microbench.results.schema import Result
+from microbench.rewriting.catalogue import OVERLAP, REWRITES
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.memory.demands import Demands, can_plan
+from microbench.rewriting.memory.kernels import aligned
 from microbench.rewriting.memory.layouts import layouts_of
 from microbench.rewriting.memory.planner import plan_memory
 from microbench.rewriting.outlook import Opportunity, opportunities
@@ -64,6 +66,7 @@ def optimize_to(
         overlap_tried_on=overlap.tried_on if overlap else None,
         left_out=search.left_out,
         offers=tuple(_changes(trials, search.furthest, allowed)),
+        unused=_unused(search, best, allowed),
         ram_to_save=saved,
         ram_to_save_with_overlap=with_overlap if with_overlap > saved else 0,
         how_to_get_a_runtime=how_to_get_one(bench.board) if bench.runtime.is_yardstick else None,
@@ -118,18 +121,22 @@ def _result(trials: Trials, written: Candidate) -> Result:
     runs = [outcome.run for outcome in outcomes]
     if len(runs) > 1 and runs[0].failed:
         runs[0] = structs.replace(runs[0], expected=True)
-    warnings = [*trials.bench.warnings, *(each for o in outcomes for each in o.warnings)]
-    if written.draft.tried_on:
-        warnings.insert(0, about_run(_tied_to(written.draft.tried_on), runs[-1]))
-    return Result(runs=tuple(runs), warnings=tuple(dict.fromkeys(warnings)))
-
-
-def _tied_to(library: KernelLibrary) -> ResultWarning:
-    message = (
-        f"Tensors overlap in the new file. That is safe only with {library}. Other kernels may "
-        "give wrong answers with no error, so optimize the original again if you change them."
+    of_the_file = [warnings.overlap(str(written.draft.tried_on))] if written.draft.tried_on else []
+    if written.parent:
+        of_the_file += edge_warnings(trials.original.model, written.model)
+    raised = (
+        *(warnings.about_run(each, runs[-1]) for each in of_the_file),
+        *trials.bench.warnings,
+        *(each for outcome in outcomes for each in outcome.warnings),
     )
-    return ResultWarning(code="overlap", message=message, facts={"tried_on": str(library)})
+    return Result(runs=tuple(runs), warnings=tuple(dict.fromkeys(raised)))
+
+
+def _unused(search: Search, best: Candidate, allowed: Collection[str]) -> dict[str, bool]:
+    """Return, for each allowed change that is not in the file, whether it applies at all."""
+    names = {*allowed} - {each.name for each in best.lineage} - {*search.left_out}
+    unused = (each for each in REWRITES if each.name in names)
+    return {each.name: any(each.attempts(search.furthest.draft)) for each in unused}
 
 
 def _resolver_calls(trials: Trials, model: Model) -> set[str]:
@@ -177,6 +184,7 @@ def _floor(trials: Trials, candidate: Candidate) -> LeastPossible | None:
         if measured is None or max(needs) <= measured:
             break
     peak = model.main.operators[needs.index(max(needs))]
-    tensors = (t for t in (*model.inputs_of(peak), *model.outputs_of(peak)) if t.data is None)
+    tensors = [t for t in (*model.inputs_of(peak), *model.outputs_of(peak)) if t.data is None]
+    has_others = sum(aligned(each.size) for each in tensors) < max(needs)
     weights = sum(map(len, {tensor.data for tensor in model.main.tensors if tensor.data}))
-    return LeastPossible(max(needs), str(peak), tuple(map(str, tensors)), weights)
+    return LeastPossible(max(needs), str(peak), tuple(map(str, tensors)), has_others, weights)

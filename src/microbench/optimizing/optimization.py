@@ -29,6 +29,8 @@ class LeastPossible:
     operator: str
     tensors: tuple[str, ...]
     """The activations that this operator reads and writes."""
+    has_others: bool
+    """Whether further tensors are alive meanwhile."""
     weights: int
     """The bytes of the file that are weights and other constants."""
 
@@ -52,6 +54,8 @@ class Optimization:
     """By name, the rewrites that failed on the device or in the proof, and why."""
     offers: tuple[Opportunity, ...] = ()
     """The changes to outputs that --allow could add."""
+    unused: dict[str, bool] = field(default_factory=dict)
+    """The allowed changes that were not made, and whether each applies to the model at all."""
     ram_to_save: int = 0
     """About how many more bytes a tighter --max-ram would save, at a cost in flash or time."""
     ram_to_save_with_overlap: int = 0

@@ -72,6 +72,13 @@ class Search:
             yield (current := current.child(current.draft, self._file_name, "inside", summary))
         if has_plan(current.model):
             yield from self._children(current, DROP_PLAN)
+        elif not current.parent and any(not each.is_exact for each in self._rewrites()):
+            # Any file that is written gains this, so a change to the outputs must not be credited.
+            shared = current.child(
+                current.draft, self._file_name, "share", "equal data stored once"
+            )
+            if len(shared.data) < len(current.data):
+                yield shared
 
     def _likely_steps(self) -> Iterator[Candidate]:
         """Yield the candidates that a working model leads to, if every rewrite helps."""

@@ -172,6 +172,24 @@ def shape_fixed(inputs: Iterable[str]) -> str:
 
 
 @_warning
+def batch_fixed() -> str:
+    return "The original takes any batch size, and the new file only the one that it states."
+
+
+@_warning
+def edge_changed(edge: str, now: str, before: str) -> str:
+    return f"In the new file, {edge} is {now}. It was {before}, so change the code that uses it."
+
+
+@_warning
+def overlap(tried_on: str) -> str:
+    return (
+        f"Tensors overlap in the new file. That is safe only with {tried_on}. Other kernels may "
+        "give wrong answers with no error, so optimize the original again if you change them."
+    )
+
+
+@_warning
 def overlap_untried(runtime: str, tried_on: str) -> str:
     return (
         "The model's memory plan overlaps tensors, which is safe only with the kernels that it was "

@@ -107,6 +107,8 @@ class _Writer:
         """Equal constants become one tensor, since tf-micro spends RAM on each."""
         draft = self._draft
         edges = {*draft.inputs, *draft.outputs}
+        # LiteRT's SLICE takes an output with no signature to have a fixed shape.
+        sliced = {i for each in draft.operators if each.op == "SLICE" for i in each.outputs}
         constants: dict[object, int] = {}
         for index in used:
             tensor, number = draft.tensors[index], len(self._tensors)
@@ -114,7 +116,8 @@ class _Writer:
                 key = (tensor.dtype, tensor.shape, tensor.quantization, tensor.data)
                 number = constants.setdefault(key, number)
             if number == len(self._tensors):
-                self._tensors.append(self._finished(self._tensor(index), index in edges))
+                table = self._tensor(index)
+                self._tensors.append(self._finished(table, index in edges, index in sliced))
             self._numbers[index] = number
 
     def _renumbered(self, indices: Iterable[int]) -> Array:
@@ -133,10 +136,11 @@ class _Writer:
         table.buffer = self._buffer(tensor.data)
         return table
 
-    def _finished(self, table: Any, is_edge: bool) -> Any:
+    def _finished(self, table: Any, is_edge: bool, keeps_signature: bool) -> Any:
         quantization = copy.copy(table.quantization)
         if self._draft.is_stripped and not is_edge:
-            table.name = table.shapeSignature = None
+            table.name = None
+            table.shapeSignature = table.shapeSignature if keeps_signature else None
             table.hasRank = table.hasRank and not _listed(table.shape)
             if quantization:
                 quantization.min = quantization.max = None
@@ -175,7 +179,7 @@ class _Writer:
         graph.tensors = []
         for index, table in enumerate(map(copy.copy, source.tensors or ())):
             table.buffer = self._copied_buffer(table.buffer)
-            graph.tensors.append(self._finished(table, index in edges))
+            graph.tensors.append(self._finished(table, index in edges, keeps_signature=True))
         graph.operators = [
             self._with_code(copy.copy(each), self._source.operatorCodes[each.opcodeIndex])
             for each in source.operators or ()

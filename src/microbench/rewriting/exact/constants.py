@@ -81,8 +81,11 @@ def _with_batch_settled(draft: Draft, operator: Operator, from_open_shapes: set[
     if not from_open_shapes.intersection(operator.inputs):
         return operator
     if draft.is_plain(operator, "RESHAPE") and operator.inputs[0] not in from_open_shapes:
-        shape = draft.constant_input(operator, 1)
-        if shape is not None and tuple(shape.ravel()) == draft.ends(operator)[1].shape:
+        shape, stated = draft.constant_input(operator, 1), draft.ends(operator)[1].shape
+        asked = [] if shape is None else shape.ravel().tolist()
+        if len(asked) == len(stated) and all(
+            a in (b, -1) for a, b in zip(asked, stated, strict=True)
+        ):
             return draft.reshape(operator.inputs[0], operator.outputs[0])
     draft.fix_batch()
     return operator
