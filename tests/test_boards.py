@@ -13,7 +13,7 @@ from microbench import MicrobenchError
 from microbench.board.catalogue import find_board
 from microbench.board.connection import device_for
 from microbench.board.debug_probes import DebugProbe, choose_probe
-from microbench.cli import group
+from microbench.cli.commands import group
 
 ST_LINK = (0x0483, 0x374B, "066EFF55", "/dev/ttyACM0", "1-1:1.2")
 J_LINK_SECOND = (0x1366, 0x1051, "001050212345", "/dev/ttyACM1", "1-2:1.2")

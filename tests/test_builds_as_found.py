@@ -115,7 +115,7 @@ def test_a_build_that_does_not_compile_is_not_registered(cli, config, tmp_path):
     archive(root / "libx.a", M3, INTERPRETER)
     done = cli("runtime", "add", "tf-micro", root)
     assert (done.returncode, config.exists()) == (2, False)
-    assert "single_arena_buffer_allocator.h: No such file" in done.stderr
+    assert "kernel_util.h: No such file" in done.stderr
 
 
 def test_the_toolchain_that_built_it_is_used_or_its_absence_is_said(untried, tmp_path):

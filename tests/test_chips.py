@@ -127,7 +127,8 @@ def test_the_chips_memory_decides_what_fits(cli, compare, config):
     small, large = compare(MODEL, *options, status=1)["runs"]
     assert (small["board"]["name"], small["status"]) == ("stm32f446", "does_not_fit")
     short = small["memory"]["ram_total"] - 131_072
-    assert small["reason"] == f"It is {short:,} bytes of RAM over stm32f446's 131,072."
+    assert small["reason"].startswith(f"It is {short:,} bytes of RAM over stm32f446's 131,072.")
+    assert "optimize" not in small["reason"]  # it could save 16 bytes
     assert (large["estimate"]["chip"], large["status"]) == ("nrf52840", "ok")
 
 

@@ -137,7 +137,7 @@ def test_a_refusal_names_every_missing_operator_and_the_cure(compare):
     Path("npu.tflite").write_bytes(builder.build([value]))
     (run,) = compare("npu.tflite", "--runtime", "baseline", status=1)["runs"]
     assert "no kernel for operator 0 (NEG) or operator 3 (ethos-u)." in run["reason"]
-    assert "from before Vela" in run["reason"]
+    assert "compiled by Vela" in run["reason"] and "from before that step" in run["reason"]
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_resuming_counts_what_it_kept_and_sees_a_change_deep_in_the_inputs(cli):
 
     assert "Kept 0 of 1 cases" in kept()
     assert "Kept 1 of 1 cases" in kept()
-    inputs[1, 20] = np.nextafter(inputs[1, 20], 2)  # too small a change for an array's repr
+    inputs[1, 20] = np.nextafter(inputs[1, 20], np.float32(2))  # too small for an array's repr
     assert "Kept 0 of 1 cases" in kept()
 
 

@@ -52,7 +52,7 @@ def _finished(output: Path | None, journal: Path) -> dict[str, Outcome]:
     """The cases in an earlier result, and those saved since, by fingerprint."""
     results = [load(output)] if output and output.exists() else []
     for line in journal.read_bytes().splitlines():
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
             results.append(msgspec.json.decode(line, type=Result))
     outcomes = (outcome for result in results for outcome in _outcomes(result))
     return {outcome.run.fingerprint: outcome for outcome in outcomes if outcome.run.fingerprint}

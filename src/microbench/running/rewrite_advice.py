@@ -18,6 +18,8 @@ _MAY_BE_REPAIRED = (
     *("wrong_result", "wrong_shape", "not_linked", "refusal", "failure", "logged_error", "crash"),
     *("invalid_plan", "overwriting_plan"),
 )
+_LEAST_SHARE_OF_EXCESS = 0.5
+"""Rewrites are offered only if they promise to go this part of the way to a missed limit."""
 
 
 def rewrite_advice(case: Case, run: Run) -> str:
@@ -54,11 +56,12 @@ def _cures(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[Opp
             excess = -missed[RAM.key].headroom if RAM.key in missed else 1
             is_enough = sum(each.ram_saved for each in exact) >= excess
             best = max(exact if is_enough else saving, key=lambda each: each.ram_saved)
-            yield best, f"{best.phrase}, which saves about {best.ram_saved:,} bytes"
+            if sum(each.ram_saved for each in saving) >= excess * _LEAST_SHARE_OF_EXCESS:
+                yield best, f"{best.phrase}, which saves about {best.ram_saved:,} bytes"
         elif benefit == "time" and helpful:
             best = max(helpful, key=share)
             late = missed.get(DURATION.key) or missed[TIME.key]
-            if 2 * share(best) >= -late.headroom / (late.limit - late.headroom):  # half the way
+            if share(best) >= _LEAST_SHARE_OF_EXCESS * late.headroom / (late.headroom - late.limit):
                 kinds = {case.model.main.operators[index].op for index in best.operators}
                 what = f"{min(kinds)} takes" if len(kinds) == 1 else "those operators take"
                 yield best, f"{best.phrase} ({what} {share(best):.0%} of the time)"
