@@ -84,12 +84,7 @@ def test_old_and_minimal_files_render(tmp_path, format):
 
 
 def test_the_published_schema_is_current():
-    def in_order(table):  # msgspec's versions list the alternatives differently
-        return table | {"anyOf": sorted(table["anyOf"], key=str)} if "anyOf" in table else table
-
-    texts = (PUBLISHED.read_text(), to_json(json_schema()))
-    published, current = (json.loads(text, object_hook=in_order) for text in texts)
-    assert published == current, (
+    assert PUBLISHED.read_text() == to_json(json_schema()), (
         "run: python -m microbench.results.json_schema docs/result.schema.json"
     )
 

@@ -132,7 +132,8 @@ def _evidence(found: Optimization) -> Iterator[str]:
     changes = [step.name for step in found.steps if not step.is_exact]
     if found.movement:
         yield f"* {_movement(found.movement, changes)}"
-    for equality in found.evidence:
+    # A change splits the exact rewrites into runs, whose sentences would be all but the same.
+    for equality in {each.where: each for each in found.evidence}.values():
         yield _equality(equality, found, bool(changes))
     if found.has_plan and found.steps:
         yield "The memory plan was checked byte by byte."
