@@ -163,7 +163,7 @@ def test_inspect_gives_each_operators_resolver_call(op, call, trouble):
         ("cnn_default_float", "luci-interpreter", "batch_size=1"),
         ("dilated", "tf-micro", "batch_size=1"),
         ("conv_uint8", "tf-micro", "Convert it to int8"),
-        ("npu", "tf-micro", "from before Vela"),
+        ("npu", "tf-micro", "compiled by Vela"),
         ("myscale", "tf-micro", 'operators."MyScale" = '),
     ],
 )
