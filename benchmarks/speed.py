@@ -417,23 +417,24 @@ def history() -> Iterator[Row]:
 CASES = {
     each.__name__: each
     for each in (
+        # These three come first, since a command's peak memory never reads below this process's.
+        operators,
+        cases,
+        samples,
         start,
         small,
-        large,
         check,
-        samples,
         profile,
         estimate,
         optimize,
-        planner,
-        operators,
         matrix,
-        cases,
         new,
         jobs,
         report,
         history,
-        images,  # last, since a command's peak memory never reads below that of this process
+        planner,
+        large,
+        images,
     )
 }
 NEEDS = dict.fromkeys(
