@@ -70,7 +70,7 @@ class Inspection:
     tf_micro_on_host: HostVerdict | None
     kinds: tuple[OperatorKind, ...] = ()
     refusals: dict[str, str | None] = field(default_factory=dict)
-    """For each registered runtime, what it lacks, or None if it knows each operator's name."""
+    """What each registered runtime lacks, or None if it knows each operator's name."""
     signatures: tuple[str, ...] = ()
     signature: str | None = None
     """The one that the operators, MACs and memory are of. A runtime needs the kernels of all."""

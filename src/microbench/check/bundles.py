@@ -12,6 +12,7 @@ import numpy as np
 
 from microbench.check.pieces import Piece, PieceWriter
 from microbench.model.graph import Array, Tensors
+from microbench.model.reference_interpreter import reference_interpreter
 
 _PIECES_IN_A_BUNDLE = 64
 
@@ -51,13 +52,3 @@ class Bundles:
             return tuple(np.asarray(results[str(at)]) for at in range(len(piece.outputs)))
 
         return run
-
-
-def reference_interpreter(data: bytes) -> Any:
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    return Interpreter(
-        model_content=data,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-        experimental_preserve_all_tensors=True,
-    )

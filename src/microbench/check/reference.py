@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from microbench.check.bundles import Bundles, reference_interpreter
+from microbench.check.bundles import Bundles
 from microbench.check.pieces import RESOURCE_OPERATORS, Piece, PieceWriter, cut
 from microbench.check.unwritten import UNWRITTEN_BY, with_filler
 from microbench.model import host_tf_micro
 from microbench.model.flatbuffer import DAMAGE
 from microbench.model.graph import Array, Model, Operator, Tensors
+from microbench.model.reference_interpreter import reference_interpreter
 
 NAME = "LiteRT reference kernels"
 

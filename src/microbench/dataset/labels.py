@@ -27,7 +27,7 @@ class LabelList:
 
     def __init__(self) -> None:
         self.rows: Samples | None = None
-        """For each label, its numbers, and the position of its name in `names` or else -1."""
+        """Each label's numbers, and the position of its name in `names` or else -1."""
         self.names: dict[str, int] = {}
         self.has_numbers = False
         self.column_names: tuple[str, ...] = ()

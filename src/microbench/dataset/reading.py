@@ -39,11 +39,11 @@ class ReadLog:
 
     steps: dict[str, None] = field(default_factory=dict)
     left_out: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
-    """For each kind of row or file that was left out, how many were, and the first few."""
+    """The count and the first few of the rows or files that were left out, by kind."""
     doubts: dict[str, str] = field(default_factory=dict)
     """Whole sentences that end with advice, by topic."""
     firsts: dict[object, tuple[object, Path]] = field(default_factory=dict)
-    """For each property, such as a sound's rate, its first value and the file that had it."""
+    """The first value of each property, such as a sound's rate, and the file that had it."""
     is_for_one_type: bool = False
     """The numbers were taken as the model stores them, so they do not suit other tensors."""
     usual_ranges: tuple[Span, ...] = ()

@@ -30,7 +30,7 @@ class TextRow(NamedTuple):
     number: int
     """Its line in the file, from 1."""
     cells: list[str]
-    """Its cells, without the empty ones at its end."""
+    """The row's cells, without the empty ones at its end."""
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""

@@ -29,9 +29,9 @@ class Read:
     log: ReadLog = field(default_factory=ReadLog)
     labels: LabelList = field(default_factory=LabelList)
     files: dict[str, int] = field(default_factory=dict)
-    """For a folder, each file's path within it and its number of samples, in order."""
+    """The number of samples in each file of a folder, in order, by its path in the folder."""
     ids: dict[str, list[int]] = field(default_factory=dict)
-    """For each column of ids, their hashes, to compare with those in a table of labels."""
+    """The hashes of each column of ids, to compare with those in a table of labels."""
 
     @property
     def sentence(self) -> str:

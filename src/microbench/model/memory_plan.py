@@ -92,7 +92,7 @@ class Overlap:
     operators: tuple[Operator, ...]
     """The operators whose output the plan lays over their input."""
     tried_on: KernelLibrary | None
-    """None if the file does not say, as when another tool made the plan."""
+    """The library that the overlap was tried on, or None if the file does not say."""
 
 
 def read_plan(model: Model) -> Offsets | None:

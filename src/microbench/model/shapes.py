@@ -17,6 +17,7 @@ from microbench.model.flatbuffer import (
     read_subgraphs,
 )
 from microbench.model.graph import Model, Tensor
+from microbench.model.reference_interpreter import reference_interpreter
 from microbench.support import host_worker
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
@@ -104,15 +105,9 @@ def _resized_in_worker(data: bytes, shapes: tuple[tuple[int, tuple[int, ...]], .
 
 
 def _resized(data: bytes, shapes: dict[int, tuple[int, ...]]) -> bytes:
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
     tables = unpack(data)
     tables.version = TFLITE_VERSION
-    interpreter = Interpreter(
-        model_content=pack(tables, b"TFL3"),
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-        experimental_preserve_all_tensors=True,
-    )
+    interpreter = reference_interpreter(pack(tables, b"TFL3"))
     inputs = [int(index) for index in tables.subgraphs[0].inputs]
     for position, shape in shapes.items():
         interpreter.resize_tensor_input(inputs[position], shape)

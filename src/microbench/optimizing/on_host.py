@@ -6,6 +6,7 @@ import numpy as np
 
 from microbench.check.workload import host_timeout
 from microbench.model.graph import Model, Tensors
+from microbench.model.reference_interpreter import reference_interpreter
 from microbench.optimizing.bench import CannotRunError
 from microbench.support import host_worker
 
@@ -28,13 +29,7 @@ def litert_tensors(
 
 
 def _run(data: bytes, samples: Sequence[Tensors], wanted: Sequence[int]) -> list[Tensors]:
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    interpreter = Interpreter(
-        model_content=data,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-        experimental_preserve_all_tensors=True,
-    )
+    interpreter = reference_interpreter(data)
     interpreter.allocate_tensors()
     results = []
     for sample in samples:

@@ -40,7 +40,7 @@ class Optimization:
     result: Result
     """The runs of the original and of the written file, as `compare` would give them."""
     output: Path | None
-    """None if no form of the model ran rightly, so nothing was written."""
+    """The written file, or None if no form of the model ran rightly."""
     file_sizes: tuple[int, int]
     steps: tuple[KeptRewrite, ...] = ()
     """Empty if nothing helped. The output is then a copy of the original."""

@@ -83,9 +83,8 @@ def _with_batch_settled(draft: Draft, operator: Operator, from_open_shapes: set[
     if draft.is_plain(operator, "RESHAPE") and operator.inputs[0] not in from_open_shapes:
         shape, stated = draft.constant_input(operator, 1), draft.ends(operator)[1].shape
         asked = [] if shape is None else shape.ravel().tolist()
-        if len(asked) == len(stated) and all(
-            a in (b, -1) for a, b in zip(asked, stated, strict=True)
-        ):
+        pairs = zip(asked, stated, strict=False)
+        if len(asked) == len(stated) and all(size in (actual, -1) for size, actual in pairs):
             return draft.reshape(operator.inputs[0], operator.outputs[0])
     draft.fix_batch()
     return operator

@@ -15,7 +15,7 @@ from microbench.support.text import counted
 def merge_reshapes(draft: Draft) -> str | None:
     before = Counter(each.op for each in draft.operators if each.op in RESHAPES)
     origins: dict[int, int] = {}
-    """For the output of a reshape, the first tensor that held those bytes."""
+    """The first tensor that held the bytes of each reshape's output."""
     for position, operator in enumerate(draft.operators):
         inputs = tuple(
             origins[index] if _can_read(draft, operator, which, origins.get(index)) else index

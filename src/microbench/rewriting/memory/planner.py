@@ -22,7 +22,7 @@ _MOST_ALIVE = 64
 class MemoryPlan(NamedTuple):
     offsets: dict[int, int]
     size: int
-    """With room for the kernels' scratch."""
+    """The bytes that the plan needs, with room for the kernels' scratch."""
 
 
 class _Placed(NamedTuple):
