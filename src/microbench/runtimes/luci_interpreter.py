@@ -39,38 +39,6 @@ def _likely_trouble(build: LibraryBuild, model: Model) -> str | None:
     return None
 
 
-def _recipe(build: LibraryBuild, model: Model) -> Recipe:
-    luci = build.root / "onert-micro/luci-interpreter"
-    pal = pal_folder(build, "LUCI_INTERPRETER_PAL_DIR", luci / "pal")
-    kernels = select_kernels(build, pal, model)
-    dispatchers = {macro: _dispatcher(build, name) for macro, name in _DISPATCHERS.items()}
-    inputs = (
-        f"const unsigned mb_input_count = {len(model.inputs)};\n"
-        f"void *mb_inputs[{max(len(model.inputs), 1)}];\n"
-    )
-    defines = "".join(f"#define {macro} {symbol}\n" for macro, symbol in dispatchers.items())
-    return Recipe(
-        model=as_circle(model),
-        sources=(
-            Source.file(ADAPTER_SOURCES / "luci_interpreter.cc", has_hooks=True),
-            Source("luci_inputs.c", inputs),
-            kernels.stubs,
-        ),
-        includes=(
-            luci / "include",
-            luci / "src",
-            luci / "pal/common",
-            pal,
-            *schema_includes(build),
-        ),
-        generated_headers=(Source("luci_dispatchers.h", defines),),
-        archives=build.archives,
-        kernel_pattern=KERNEL_PATTERN,
-        wrapped_symbols=tuple(dispatchers.values()),
-        likely_trouble=_likely_trouble(build, model),
-    )
-
-
 class LuciInterpreter(LibraryPlugin):
     name = "luci-interpreter"
     layout = Layout(
@@ -96,10 +64,38 @@ class LuciInterpreter(LibraryPlugin):
         return (*training, *flatbuffers_flags(build, toolchain))
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
-        return _recipe(build, model)
+        luci = build.root / "onert-micro/luci-interpreter"
+        pal = pal_folder(build, "LUCI_INTERPRETER_PAL_DIR", luci / "pal")
+        kernels = select_kernels(build, pal, model)
+        dispatchers = {macro: _dispatcher(build, name) for macro, name in _DISPATCHERS.items()}
+        inputs = (
+            f"const unsigned mb_input_count = {len(model.inputs)};\n"
+            f"void *mb_inputs[{max(len(model.inputs), 1)}];\n"
+        )
+        defines = "".join(f"#define {macro} {symbol}\n" for macro, symbol in dispatchers.items())
+        return Recipe(
+            model=as_circle(model),
+            sources=(
+                Source.file(ADAPTER_SOURCES / "luci_interpreter.cc", has_hooks=True),
+                Source("luci_inputs.c", inputs),
+                kernels.stubs,
+            ),
+            includes=(
+                luci / "include",
+                luci / "src",
+                luci / "pal/common",
+                pal,
+                *schema_includes(build),
+            ),
+            generated_headers=(Source("luci_dispatchers.h", defines),),
+            archives=build.archives,
+            kernel_pattern=KERNEL_PATTERN,
+            wrapped_symbols=tuple(dispatchers.values()),
+            likely_trouble=_likely_trouble(build, model),
+        )
 
     def application(self, build: LibraryBuild, model: Model) -> Recipe:
-        recipe = _recipe(build, model)
+        recipe = self.recipe(build, model)
         code = application_source("luci_interpreter.cc", input_count=len(model.inputs))
         return replace(recipe, sources=(code, recipe.sources[-1]), wrapped_symbols=())
 

@@ -56,30 +56,6 @@ def _pal(build: LibraryBuild) -> Path:
     return pal_folder(build, "OM_PAL_DIR", build.root / _INCLUDE / "pal")
 
 
-def _recipe(build: LibraryBuild, model: Model) -> Recipe:
-    include, pal = build.root / _INCLUDE, _pal(build)
-    kernels = select_kernels(build, pal, model)
-    hooks = (
-        "#if MB_TRACE\ntypedef int kernel(const void *args);\n"
-        + _wrappers(kernels.configure, "mb_traced_configure")
-        + _wrappers(kernels.execute, "mb_traced_execute")
-        + "#endif\n"
-    )
-    return Recipe(
-        model=as_circle(model),
-        sources=(
-            Source.file(ADAPTER_SOURCES / "onert_micro.cc", has_hooks=True),
-            Source("onert_hooks.c", hooks, has_hooks=True),
-            kernels.stubs,
-            *map(Source.file, _iostream_stand_ins(build)),
-        ),
-        includes=(include, include / "pal/common", pal, *schema_includes(build)),
-        archives=build.archives,
-        kernel_pattern=KERNEL_PATTERN,
-        wrapped_symbols=kernels.configure + kernels.execute,
-    )
-
-
 class OnertMicro(LibraryPlugin):
     name = "onert-micro"
     layout = Layout(
@@ -102,10 +78,30 @@ class OnertMicro(LibraryPlugin):
         return (iostream_replaced(name),) if _iostream_stand_ins(build) else ()
 
     def recipe(self, build: LibraryBuild, model: Model) -> Recipe:
-        return _recipe(build, model)
+        include, pal = build.root / _INCLUDE, _pal(build)
+        kernels = select_kernels(build, pal, model)
+        hooks = (
+            "#if MB_TRACE\ntypedef int kernel(const void *args);\n"
+            + _wrappers(kernels.configure, "mb_traced_configure")
+            + _wrappers(kernels.execute, "mb_traced_execute")
+            + "#endif\n"
+        )
+        return Recipe(
+            model=as_circle(model),
+            sources=(
+                Source.file(ADAPTER_SOURCES / "onert_micro.cc", has_hooks=True),
+                Source("onert_hooks.c", hooks, has_hooks=True),
+                kernels.stubs,
+                *map(Source.file, _iostream_stand_ins(build)),
+            ),
+            includes=(include, include / "pal/common", pal, *schema_includes(build)),
+            archives=build.archives,
+            kernel_pattern=KERNEL_PATTERN,
+            wrapped_symbols=kernels.configure + kernels.execute,
+        )
 
     def application(self, build: LibraryBuild, model: Model) -> Recipe:
-        recipe = _recipe(build, model)
+        recipe = self.recipe(build, model)
         sources = [
             application_source("onert_micro.cc"),
             select_kernels(build, _pal(build), model).stubs,

@@ -16,15 +16,15 @@ class Layout:
     header: str
     """A file that marks the root of its headers, relative to that root."""
     archives: tuple[str, ...]
-    """The libraries that its own build makes. The first holds `symbol`."""
+    """The libraries that the runtime's build system makes. The first holds `symbol`."""
     symbol: str
-    """Part of a mangled name that only this runtime defines."""
+    """A part of a mangled C++ name that only this runtime defines."""
     own_symbols: str
-    """A pattern for the symbols that its other archives may define, and a platform does not."""
+    """A pattern for the runtime's own symbols, as opposed to those of libc or the board."""
     source: str
     """The stem of the file that defines `symbol`, to look up in compile_commands.json."""
     optional_archives: tuple[str, ...] = ()
-    """The libraries that its own build makes only with some options. They are linked if present."""
+    """The libraries that are made only with some build options. They are linked if present."""
 
 
 @dataclass(frozen=True)

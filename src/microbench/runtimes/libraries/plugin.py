@@ -70,7 +70,7 @@ class LibraryPlugin(Plugin):
         return replace(model, subgraphs=(replace(model.main, operators=()),))
 
     def registered_builds(self) -> Iterator[LibraryBuild]:
-        """Return its builds under every name in the settings."""
+        """Return this runtime's builds, under whatever names the settings hold them."""
         for entry in filter(self.claims, settings.entries("runtimes").values()):
             yield from registry.load(self.layout, entry).builds
 

@@ -49,10 +49,7 @@ class TfMicro(LibraryPlugin):
     log_symbols = r"^_Z11MicroPrintf"
 
     def flags(self, build: LibraryBuild, toolchain: Toolchain) -> tuple[str, ...]:
-        """Return the flags that match the library's.
-
-        A mismatch would link, and compute nonsense.
-        """
+        """Return the library's own defines. With others, an image links but computes nonsense."""
         library = build.library
         shown = {
             "TF_LITE_STATIC_MEMORY": resolver.has_static_memory(build),
