@@ -94,6 +94,12 @@ class _RandomCases:
             inputs.append(self._constant((1,), same))
         return self._add(inputs, shape + margins.sum(axis=1), same)
 
+    def transpose(self) -> int:
+        shape, same = self._shape(most_rank=5), self._quantization()
+        order = self._random.permutation(len(shape))
+        inputs = [self._input(shape, same), self.builder.constant(order, "int32")]
+        return self._add(inputs, np.take(shape, order), same)
+
     def concatenation(self) -> int:
         shape, same = list(self._shape(most_rank=4)), self._quantization()
         axis = int(self._random.integers(-len(shape), len(shape)))
@@ -216,6 +222,7 @@ RANDOM_OPERATORS: dict[str, Callable[[_RandomCases], int]] = {
         "ADD SUB MUL": _RandomCases.binary,
         "MEAN": _RandomCases.mean,
         "PAD PADV2": _RandomCases.pad,
+        "TRANSPOSE": _RandomCases.transpose,
         "CONCATENATION": _RandomCases.concatenation,
         "RESHAPE SQUEEZE EXPAND_DIMS": _RandomCases.reshape,
         "SOFTMAX LOGISTIC TANH LEAKY_RELU": _RandomCases.activation,

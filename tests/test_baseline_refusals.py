@@ -206,3 +206,13 @@ def test_a_slice_may_not_leave_its_input(corner: list[int], sizes: list[int], ca
     inputs = [builder.input((1, 4)), *(builder.constant(each, "int32") for each in (corner, sizes))]
     result = builder.operator("SLICE", inputs, builder.tensor((1, 3)))
     assert_refused(read_model(builder.build([result])), cause)
+
+
+@pytest.mark.parametrize(
+    ("order", "cause"), [([0, 0], "not an order"), ([1], "not an order"), ([2, 0], "axis 2")]
+)
+def test_a_transpose_names_each_axis_once(order: list[int], cause: str) -> None:
+    builder = ModelBuilder()
+    inputs = [builder.input((3, 3)), builder.constant(order, "int32")]
+    result = builder.operator("TRANSPOSE", inputs, builder.tensor((3, 3)))
+    assert_refused(read_model(builder.build([result])), cause)

@@ -163,15 +163,15 @@ def everything():
     value = net.add(net.conv(fork, 8), net.conv(fork, 8, taps=(3, 3)))
     value = net.conv(net.pad(value, (1, 1), (1, 1)), 8, taps=(3, 3), padding=VALID)
     value = net.conv(net.pad(value, (2, 0), (0, 2)), 4, taps=(3, 3), padding=VALID)
-    table = net.builder.constant(net.random.integers(-99, 99, (1, 4, 12, 4)), "int8", scale=0.01)
-    inputs = [table, net.builder.constant([0, 2, 1, 3], "int32")]
-    turned = net.builder.operator("TRANSPOSE", inputs, net.tensor((1, 12, 4, 4), (0.01, 0)))
-    return net.classify(net.add(value, turned))
+    table = net.builder.constant(net.random.integers(-99, 99, (2, 12, 4, 4)), "int8", scale=0.01)
+    inputs = [table, net.builder.constant([1], "int32")]
+    entry = net.builder.operator("GATHER", inputs, net.tensor((1, 12, 4, 4), (0.01, 0)))
+    return net.classify(net.add(value, entry))
 
 
 @pytest.fixture(scope="module")
 def trials():
-    """baseline has no TRANSPOSE, so LiteRT judges the steps until that is folded."""
+    """baseline has no GATHER, so LiteRT judges the steps until that is folded."""
     model = load_model(everything())
     bench = Bench(model, find_board("qemu-m3"), "baseline", Options())
     return Trials(bench, Candidate(model, Draft.of(model)))

@@ -17,3 +17,10 @@ void kernel_slice(const struct slice *layer, const uint8_t *in, uint8_t *restric
     for (int32_t i = 0; i < layer->extent.length; i++) *out++ = from[i * layer->view.step];
   }
 }
+
+void kernel_transpose_f32(const struct transpose_f32 *layer, const float *in, float *restrict out) {
+  for (int32_t row = 0; row < layer->extent.rows; row++) {
+    const float *from = in + kernel_row_start(&layer->view, row);
+    for (int32_t i = 0; i < layer->extent.length; i++) *out++ = from[i * layer->view.step];
+  }
+}

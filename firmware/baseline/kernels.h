@@ -256,4 +256,11 @@ struct slice {
 };
 void kernel_slice(const struct slice *layer, const uint8_t *in, uint8_t *out);
 
+/* Copies the whole input to the output, in the order in which the view walks through it. */
+struct transpose_f32 {
+  struct extent extent;
+  struct view view;
+};
+void kernel_transpose_f32(const struct transpose_f32 *layer, const float *in, float *out);
+
 #endif

@@ -29,6 +29,7 @@ LOWERINGS: Mapping[str, Callable[[Node], Lowered]] = {
     "DEQUANTIZE": unary.dequantize,
     **dict.fromkeys(("PAD", "PADV2"), copies.pad),
     "SLICE": copies.slice_,
+    "TRANSPOSE": copies.transpose,
     "CONCATENATION": copies.concatenation,
     **dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS"), shapes.reshape),
     "SHAPE": shapes.shape,

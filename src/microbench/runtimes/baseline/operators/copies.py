@@ -1,4 +1,4 @@
-"""Operators that copy between a tensor and a part of a larger one."""
+"""Operators that only move values: to or from a part of a tensor, or into another order."""
 
 from collections.abc import Sequence
 
@@ -75,6 +75,22 @@ def slice_(node: Node) -> Lowered:
     node.expect_same_quantization(source)
     parameters = _part_of(source, node.output, corner)
     return node.step(Call("copy", "slice", parameters, (source.storage, node.output.storage)))
+
+
+def transpose(node: Node) -> Lowered:
+    source = node.input(0, NUMBERS)
+    rank = len(source.shape)
+    order = [node.axis(axis, rank) for axis in node.constant(1, INDICES, rank=1).tolist()]
+    if sorted(order) != list(range(rank)):
+        node.refuse(f"the axes {order}, which are not an order of those of {source.tensor}")
+    node.expect_output(source.dtype, [source.shape[axis] for axis in order])
+    node.expect_same_quantization(source)
+    steps = strides(source.shape)
+    extent, view = views(node.output.shape, [steps[axis] for axis in order])
+    operands = (source.storage, node.output.storage)
+    if source.dtype == "float32":
+        return node.step(Call("copy", "transpose_f32", {"extent": extent, "view": view}, operands))
+    return node.step(Call("copy", "slice", {"extent": extent, "start": 0, "view": view}, operands))
 
 
 def whole_copy(source: Storage, result: Buffer) -> Call:
