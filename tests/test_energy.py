@@ -1,5 +1,6 @@
 """Energy and battery life, and what diff and history do when the timing model changes."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from test_chips import describe, words
 
 import microbench
 from microbench.board.catalogue import find_board
+from microbench.energy.power import UnknownPowerError, power_on
 from microbench.energy.published import MeasuredChip, Submission, left_out_powers, power_errors
 from microbench.reports.histories import render_history
 from microbench.results import schema
@@ -120,6 +122,19 @@ def test_amounts_are_read_as_people_write_them():
     read = (options.current, options.volts, options.sleep_current, options.every, options.battery)
     assert read == pytest.approx((0.0015, 3.3, 8e-7, 120e6, 2.4))
     assert Options.parse({"sleep_current": "2\u00b5A"}).sleep_current == pytest.approx(2e-6)
+
+
+def test_a_board_gets_the_power_of_the_chip_that_its_part_number_names():
+    def power(part, mhz):
+        board = find_board("nucleo-l4r5zi")
+        board = dataclasses.replace(board, entry=replace(board.entry, chip=part))
+        return power_on(board, mhz * 10**6, None, None)
+
+    assert power("STM32L4R5ZIT6", 120) == power("stm32l4r5xx", 120) == power("stm32l4r5", 120)
+    assert power("R7FA6M4AF3CFB", 200) == power("ra6m4", 200) != power("stm32l4r5", 120)
+    for unmeasured in ("STM32L476RGT6", None):
+        with pytest.raises(UnknownPowerError, match="no power was measured"):
+            power(unmeasured, 120)
 
 
 def test_a_board_uses_its_measured_time():

@@ -3,6 +3,7 @@
 import functools
 import math
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -121,6 +122,18 @@ def all_chips() -> list[Chip]:
 def find_chip(name: str) -> Chip:
     """Return the chip of this name, board or part number, in any case, with or without hyphens."""
     return _KnownChips.read().find(name)
+
+
+def chip_of_part(part: str, chips: Iterable[Chip]) -> Chip | None:
+    """Return the one of these chips that a board's `chip` names, or None if none is.
+
+    A part of any size or package counts, such as STM32L4R5ZIT6 or stm32l4r5xx.
+    """
+    by_name = {plain(chip.name): chip for chip in chips}
+    if starts := [name for name in by_name if plain(part).startswith(name)]:
+        return by_name[max(starts, key=len)]
+    known = _find_built_in(part)  # some part numbers do not begin with their chip's name
+    return by_name.get(known.built_in or "") if known else None
 
 
 def is_built_in_name(name: str) -> bool:

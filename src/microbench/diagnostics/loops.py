@@ -3,7 +3,7 @@
 import numpy as np
 
 from microbench.board.catalogue import Board, board_for_chip
-from microbench.board.chips import Chip, all_chips
+from microbench.board.chips import Chip, all_chips, chip_of_part
 from microbench.board.connection import device_for
 from microbench.diagnostics import firmware
 from microbench.diagnostics.diagnosis import Diagnosis, well
@@ -43,15 +43,12 @@ def against_estimate(board: Board, session: Session) -> Diagnosis:
 
 
 def _chip_of(board: Board) -> Chip:
-    """Return the board's chip.
-
-    Its entry may give a part number that starts with the chip's name.
-    """
+    """Return the board's chip, or raise an error if microbench does not know it."""
     part = (board.entry.chip or "").lower()
     if not part:
         raise MicrobenchError("The board's entry names no `chip`")
-    if chips := [chip for chip in all_chips() if part.startswith(chip.name.lower())]:
-        return max(chips, key=lambda chip: len(chip.name))
+    if chip := chip_of_part(part, all_chips()):
+        return chip
     raise MicrobenchError(f"`microbench chips` does not list the {part}")
 
 

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from microbench.board.catalogue import Board
-from microbench.energy.published import (
-    measured_chips,
-    power_errors,
-)
+from microbench.board.chips import built_in_chips, chip_of_part
+from microbench.energy.published import measured_chips, power_errors
 
 _GIVE = "--current and --volts"
 
@@ -57,8 +55,8 @@ def power_on(board: Board, clock_hz: int, amperes: float | None, volts: float | 
 
 def _measured_chip_of(board: Board) -> str | None:
     """Return the built-in chip that the board is or stands in for, if its power was measured."""
-    part = ((board.chip.built_in if board.chip else board.entry.chip) or "").lower()
-    return next((name for name in measured_chips() if part.startswith(name)), None)
+    chip = board.chip or chip_of_part(board.entry.chip or "", built_in_chips().values())
+    return chip.built_in if chip and chip.built_in in measured_chips() else None
 
 
 def _evidence_for(name: str) -> str:
