@@ -267,3 +267,8 @@ def test_the_elements_that_the_reference_leaves_undefined_add_no_error():
     reference = np.ma.array(np.float32([[0.5, 1, 0]]), mask=[[False, False, True]])
     scorer.add(0, (np.float32([[1, 2, 7e31]]),), (reference,))
     assert (scorer.accuracy().mean_error, scorer.accuracy().reference_worst_error) == (0.25, 1)
+
+
+@pytest.mark.parametrize("name", ["activity", "info.labels"])
+def test_labels_that_name_no_file_point_to_the_option_for_a_column(name):
+    assert "--label-column" in refusal(input=np.zeros(4), labels=name)

@@ -33,6 +33,7 @@ def read_labels(source: LabelSource, inputs: Read, request: Request, log: ReadLo
     found, count, name, read = LabelList(), len(inputs.samples), "the labels", 0
     if isinstance(source, str | os.PathLike):
         path, array = locate_file(source)
+        _check_exists(path)
         name, chosen = name_of(path), array or request.label_column
         if path.suffix.lower() == ".labels" and (entries := _edge_impulse_entries(path)):
             placed = by_file(entries, path, inputs, log)
@@ -67,6 +68,14 @@ def read_classes(source: ClassSource) -> tuple[str, ...]:
     elif all(re.fullmatch(rf"{at}[\s,;:]+.+", line) for at, line in enumerate(lines)):
         lines = [re.sub(r"^\d+[\s,;:]+", "", line) for line in lines]  # each has its index first
     return tuple(map(one_spelling, lines))
+
+
+def _check_exists(path: Path) -> None:
+    """Raise an error if there is no such file, as when --labels was given a column's name."""
+    with contextlib.suppress(OSError):  # opening the file explains any other trouble
+        if not path.exists():
+            hint = "check the path, or name a column of --input in --label-column"
+            raise MicrobenchError(f"There is no file of labels at {path}", hint)
 
 
 def _edge_impulse_entries(path: Path) -> list[ListedFile]:

@@ -67,9 +67,6 @@ def open_binary(path: Path, what: str) -> io.BufferedReader:
     except IsADirectoryError:
         raise MicrobenchError(f"{path} is a folder", f"name the {what} file itself") from None
     except FileNotFoundError:
-        if what == "labels":
-            hint = "check the path, or name a column of --input in --label-column"
-            raise MicrobenchError(f"There is no file of labels at {path}", hint) from None
         raise MicrobenchError(f"There is no {what} at {path}", "check the path") from None
     except OSError as error:
         raise MicrobenchError(
