@@ -36,6 +36,15 @@ def test_real_values_are_quantized_and_clipping_is_reported():
     assert "sample 0 holds nan" in refusal(INT8, input=np.float32([np.nan, 0, 0, 0]))
 
 
+def test_a_handful_of_clipped_values_is_counted_but_is_no_doubt():
+    samples = np.float64([REAL] * 250)
+    samples[:3, 0] = 1.1
+    dataset = load(INT8, input=samples)
+    assert "3 clipped" in dataset.account[0]
+    assert not dataset.doubts
+    assert "scaled as in training" in load(INT8, input=samples * 2).doubts[0]
+
+
 def test_halves_round_away_from_zero_as_in_litert():
     model = model_with(dtype="int8", quantized=(1.0, 3))
     assert rows_of(load(model, input=np.float32([0.5, 2.5, -0.5, -2.5]))) == [[4, 6, 2, 0]]

@@ -12,7 +12,9 @@ from microbench.model.graph import Array, Tensor
 from microbench.model.quantization import Span, is_quantized, real_span, steps_of, stored_span
 
 _MOST_CLIPPED = 0.05
-"""The share of values that may be clipped in real data, which can exceed the calibrated range."""
+"""The share of clipped values up to which whole numbers may still be real values."""
+_NORMALLY_CLIPPED = 0.01
+"""The share of clipped values above which the user is asked to check the data's scaling."""
 _LEAST_USED = 0.5
 """The least share of a tensor's range that is used by the data that it was calibrated for."""
 _FAR_BEYOND = 4
@@ -118,7 +120,7 @@ class Conversion:
         return self._high - self._low >= _LEAST_USED * (span[1] - span[0])
 
     def describe(self) -> None:
-        """Log how the numbers were converted, and warn if any were clipped."""
+        """Log how the numbers were converted, and warn if many were clipped."""
         tensor, log = self._tensor, self._log
         may_be_pixels = self._request.role == "input" and self._low >= 0 and 1 < self._high <= 255
         if may_be_pixels and not log.usual_ranges:
@@ -135,7 +137,7 @@ class Conversion:
         how = how if len(scales) == 1 else "a scale for each channel"
         clipped = f"{self._clipped:,}" if self._clipped else "none"
         log.say(f"{values}, quantized to {tensor.dtype} with {how}, {clipped} clipped")
-        if self._clipped:
+        if self._clipped > _NORMALLY_CLIPPED * self._quantized:
             span = f"the {self._request.role}'s range of {in_words(real_span(tensor))}"
             found = f"{clipped} of {self._quantized:,} values lie outside {span} and were clipped"
             advice = "Check that they are scaled as in training"
