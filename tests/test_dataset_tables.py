@@ -403,3 +403,71 @@ def test_commas_that_may_group_thousands_among_semicolons_are_doubted():
     (doubt,) = load(input=table("1,032;798;54;7\n640;1,200;3;9\n")).doubts
     assert "row 1 holds '1,032', whose ',' may group thousands" in doubt
     assert load(input=table("1,032;7,980;5;7\n6,400;1,200;3;9\n")).doubts == ()
+
+
+def named_row(names):
+    """A table of one sample, whose values are the positions of their columns."""
+    return table(",".join(names) + "\n" + ",".join(f"{at}.5" for at in range(len(names))) + "\n")
+
+
+def order_fed(shape, names, **options):
+    dataset = load(model_with(shape), input=named_row(names), **options)
+    return [int(value) for value in rows_of(dataset)[0]], dataset
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["{c}{t}", "{c}_{t}", "acc_{c}_{t}", "t{t}_{c}", "{t}_{c}", "{c}[{t}]", "{c}.{t}", "a{c}",
+     "ch{n}_t{t}", "t{t}_ch{n}", "imu1_{c}{t}", "{c}_{t:02}"],
+)  # fmt: skip
+@pytest.mark.parametrize("shape", [(1, 12, 3), (1, 3, 12), (1, 12, 3, 1)])
+def test_channels_reach_the_model_in_its_own_order_however_the_header_has_them(spelling, shape):
+    names = np.array(
+        [[spelling.format(c=c, n=n, t=t) for t in range(12)] for n, c in enumerate("xyz")]
+    )
+    wanted = (names if shape[1] == 3 else names.T).ravel().tolist()
+    for written in (names.ravel().tolist(), names.T.ravel().tolist()):
+        order, dataset = order_fed(shape, written)
+        assert [written[at] for at in order] == wanted
+        assert ("reordered" in dataset.account[0]) == (written != wanted)
+        assert not dataset.doubts
+
+
+def test_colour_planes_are_interleaved_for_an_image():
+    names = [f"c{c}_row{y}_col{x}" for c in range(3) for y in range(4) for x in range(4)]
+    assert order_fed((1, 4, 4, 3), names)[0] == np.arange(48).reshape(3, 16).T.ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("shape", "names"),
+    [
+        ((1, 4, 3), [f"pixel{at}" for at in range(12)]),
+        ((1, 4, 4, 1), [f"{y}x{x}" for y in range(4) for x in range(4)]),
+        ((1, 4, 3), [f"r{y}c{x}" for y in range(4) for x in range(3)]),
+        ((1, 12), [f"{c}{t}" for c in "xyz" for t in range(4)]),
+        ((1, 3, 3), [f"{c}{t}" for t in range(3) for c in "xyz"]),
+    ],
+)
+def test_a_header_that_shows_no_other_order_is_read_as_written(shape, names):
+    order, dataset = order_fed(shape, names)
+    assert (order, dataset.doubts) == (list(range(len(names))), ())
+
+
+@pytest.mark.parametrize(
+    ("shape", "steps", "options", "advice"),
+    [
+        ((1, 4, 3), range(4), {"columns": ("x0..z3",)}, "leave out --columns"),
+        ((1, 3, 3), range(3), {}, "also fits x0, y0, z0, x1"),
+        ((1, 3, 12), sorted(map(str, range(12))), {}, "sorted as text"),
+    ],
+)
+def test_an_order_of_columns_that_may_be_wrong_is_kept_with_a_doubt(shape, steps, options, advice):
+    order, dataset = order_fed(shape, [f"{c}{t}" for c in "xyz" for t in steps], **options)
+    assert order == sorted(order)
+    assert advice in dataset.doubts[0]
+
+
+def test_a_recording_is_transposed_for_a_model_that_takes_channels_first():
+    dataset = load(model_with((1, 2, 3)), input=table("x,y\n" + "5,2\n3,4\n1,6\n\n" * 2))
+    assert rows_of(dataset) == [[5, 3, 1, 2, 4, 6]] * 2
+    assert "transposed" in dataset.account[0]

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from microbench.dataset.formats import BY_SUFFIX, Format
-from microbench.dataset.names import one_spelling
+from microbench.dataset.names import natural_key, one_spelling
 from microbench.dataset.reading import MAX_SAMPLES, ReadLog
 from microbench.errors import MicrobenchError, os_errors_as
 from microbench.support.text import counted
@@ -36,7 +36,7 @@ def files_in(folder: Path, others: Collection[Path], log: ReadLog) -> list[str]:
         hint = f"give files that end in {', '.join(BY_SUFFIX)}"
         raise MicrobenchError(f"{folder} holds no files of samples", hint)
     log.say(counted(len(names), "file"))
-    return sorted(names, key=_natural)
+    return sorted(names, key=natural_key)
 
 
 def _walk(folder: Path, prefix: str, passed: set[Path], log: ReadLog) -> Iterator[str]:
@@ -86,8 +86,3 @@ def _format_by_name(path: str) -> Format | None:
     name = path.rpartition("/")[2]
     found = BY_SUFFIX.get("." + name.rpartition(".")[2].lower()) if "." in name else None
     return None if found not in ("image", "audio") and _NOT_SAMPLES.fullmatch(name) else found
-
-
-def _natural(name: str) -> list[str | int]:
-    parts = re.split(r"([0-9]+)", name.replace("/", "\0"))
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)]

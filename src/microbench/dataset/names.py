@@ -1,4 +1,4 @@
-"""What people call the columns and arrays that are not a model's values."""
+"""The names of columns, arrays and files: how they are spelt and sorted, and what they suggest."""
 
 import re
 import unicodedata
@@ -20,6 +20,12 @@ def one_spelling(name: str) -> str:
     """Return a name in one Unicode form, so that equal names compare equal."""
     # MacOS stores the accents in a folder's name decomposed.
     return unicodedata.normalize("NFC", encodable(name))
+
+
+def natural_key(name: str) -> list[str | int]:
+    """Return a key that sorts names or paths with 2 before 10, and a folder's files together."""
+    parts = re.split(r"([0-9]+)", name.replace("/", "\0"))
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
 
 
 def _plain(name: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from microbench.dataset.channel_order import model_order
 from microbench.dataset.column_roles import identities, rows_without_totals
 from microbench.dataset.columns import Reading, choose_reading
 from microbench.dataset.reading import MAX_SAMPLES, Blocks, Label, ReadLog, Request, SampleBlock
@@ -29,12 +30,13 @@ def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     if table.may_start_with_header and (height == 1 or table.count_rows() % height == 1):
         table.take_first_row(as_header=height > 1)
     _describe(table, reading, height)
+    order = model_order(table, reading.values, request)
     samples, label = _windows(table, reading, request), reading.label
     ids = {at: name for at, name in identities(table).items() if at not in reading.values}
     while block := list(islice(samples, samples_in_a_block(_BYTES_FOR_A_CELL * request.elements))):
         numbers = np.array([table.numbers(row, reading.values) for rows in block for row in rows])
         yield SampleBlock(
-            request.split(numbers.reshape(len(block), -1)),
+            request.split(numbers.reshape(len(block), -1)[:, order]),
             "text",
             [f"row {rows[0].number}" for rows in block],
             None if label is None else [_label(table, rows, label) for rows in block],
@@ -79,8 +81,8 @@ def _windows(table: DataTable, reading: Reading, request: Request) -> Iterator[l
     height = request.elements // len(reading.values)
     # Some files have a blank line after every row, and then only a wider gap parts two blocks.
     spacing = min((b.number - a.number for a, b in pairwise(table.preview)), default=1)
-    # If a row is not as wide as the tensor's last axis, the recording may be transposed. Then a
-    # window is trusted only if blank lines set it apart.
+    # If a row is not as wide as the tensor's last axis, nothing but a blank line shows
+    # where a sample ends. Each block of rows must then be exactly one sample.
     is_own_row = request.time_step in (None, len(reading.values))
     is_one_to_a_block = height > 1 and spacing == 1 and not is_own_row
     numbered = enumerate(rows_without_totals(table, reading.values))
