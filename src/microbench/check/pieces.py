@@ -50,15 +50,11 @@ def cut(model: Model, subgraph: int = 0) -> list[Piece]:
             operator.outputs,
             is_stateful=operator.is_custom
             or operator.op in RESOURCE_OPERATORS
-            or _calls_subgraphs(operator)
+            or bool(operator.subgraph_calls)
             or any(tensor.is_variable for tensor in model.inputs_of(operator)),
         )
         for operator in graph.operators
     ]
-
-
-def _calls_subgraphs(operator: Operator) -> bool:
-    return any(option.endswith("SubgraphIndex") for option in operator.options)
 
 
 def _can_be_cut(model: Model) -> bool:
@@ -115,7 +111,7 @@ class PieceWriter:
             tables, number, piece.operators, piece.inputs, piece.outputs, of_magnitudes
         )
         tables.subgraphs = [graph]
-        if any(map(_calls_subgraphs, piece.operators)):
+        if any(operator.subgraph_calls for operator in piece.operators):
             tables.subgraphs += [
                 self._graph(tables, number, called.operators, called.inputs, called.outputs, False)
                 for number, called in enumerate(self._model.subgraphs)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,13 +11,13 @@ from microbench.model import facts
 from microbench.model.graph import Array, Model, Tensor, Tensors
 
 PERIOD = 509
-"""The elements after which a seeded sample repeats, so that little crosses the serial line.
+"""The length of the pattern that a seeded sample repeats. Only one copy is sent to the device.
 
 It is prime, so the pattern lines up with no row, channel or stride.
 """
 
 SMALL_MODEL = 50_000
-"""The `facts.work` below which an inference takes less time than its frames on the line."""
+"""The `facts.work` below which running an inference takes less time than sending its data."""
 
 Kind = Literal[
     "smooth", "loud", "inverted", "positive", "quiet", "tied", "detailed", "smooth positive"
@@ -36,6 +37,11 @@ def seeded_samples(model: Model, seed: int) -> tuple[Tensors, ...]:
     )
 
 
+def seeded_noise(key: str, shape: Sequence[int]) -> Array:
+    """Return pseudo-random values from -1 to 1 that depend on nothing but the key."""
+    return np.asarray((seeded_words(key, math.prod(shape)) / 2**31 - 1).reshape(shape))
+
+
 def seeded_words(key: str, count: int) -> Array:
     """Return 32-bit pseudo-random words that depend on nothing but the key."""
     return np.frombuffer(hashlib.shake_128(key.encode()).digest(4 * count), "<u4")
@@ -46,7 +52,7 @@ def _random(tensor: Tensor, key: str) -> Array:
     dtype = np.dtype(tensor.dtype)
     values: Array
     if dtype.kind in "fc":
-        values = words / 2**31 - 1
+        values = seeded_noise(key, [PERIOD])
     elif dtype.kind in "iu" and dtype.itemsize <= 2:
         values = words  # the cast spreads these over the type's whole range
     else:
@@ -67,7 +73,7 @@ def further_sample(model: Model, seed: int, kind: Kind) -> Tensors:
 def _signal(shape: tuple[int, ...], kind: Kind, key: str) -> Array:
     """Return an array of this shape and kind, with values from -1 to 1."""
     grid = tuple(min(size, _KNOTS.get(kind, size)) for size in shape)
-    values = (seeded_words(key, math.prod(grid)) / 2**31 - 1).reshape(grid)
+    values = seeded_noise(key, grid)
     for axis, (knots, size) in enumerate(zip(grid, shape, strict=True)):
         if knots < size:
             places = np.arange(size) * (knots - 1) / (size - 1)

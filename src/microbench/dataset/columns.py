@@ -8,8 +8,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from microbench.dataset import column_roles as roles
-from microbench.dataset.column_roles import Counting, counters, named_labels, words
+from microbench.dataset.column_roles import (
+    Counting,
+    adorned_numbers,
+    counters,
+    counting_of,
+    named_labels,
+    words,
+)
 from microbench.dataset.names import is_surely_label_name
 from microbench.dataset.reading import Request
 from microbench.dataset.table import DataTable
@@ -151,7 +157,7 @@ def _question_columns(
 ) -> None:
     """Warn of columns whose values do not suit the use that the best reading makes of them."""
     where, log = f"In {name_of(table.path)}", table.log
-    for column in (each for each in roles.adorned_numbers(table) if each != best.label):
+    for column in (each for each in adorned_numbers(table) if each != best.label):
         found = f"{table.title(column)} has text such as '{table.preview[0].cell(column)[:40]}'"
         advice = "If the model takes it, save it as plain numbers."
         log.doubt("text", f"{where}, {found}, and was left out. {advice}")
@@ -159,13 +165,13 @@ def _question_columns(
         return
     # Windows of rows fit so easily that the model's shape cannot reveal a column of times or labels
     # among the values.
-    if best.values[:2] == (0, 1) and roles.counting_of(table, 0) == Counting.RISING:
+    if best.values[:2] == (0, 1) and counting_of(table, 0) == Counting.RISING:
         found = f"{table.title(0)} counts upwards, and was given to the model"
         log.doubt("clock", f"{where}, {found}. If it is a time, name the others in --columns.")
     fitting = [each for each in readings if each.values and size % len(each.values) == 0]
     rivals = {each.label: each for each in reversed(fitting) if each.guesses < _UNSUITED}
     for column in best.values if len(best.values) != request.time_step else ():
-        if column in rivals and roles.counting_of(table, column) == Counting.LEVEL:
+        if column in rivals and counting_of(table, column) == Counting.LEVEL:
             found = f"{where}, {table.title(column)} seldom changes, and was given to the model"
             log.doubt("class", f"{found}. If it holds labels, give {rivals[column].flags(table)}.")
 
@@ -173,7 +179,7 @@ def _question_columns(
 def _no_fit(table: DataTable, request: Request, plainest: Reading) -> MicrobenchError:
     if not (table.preview and table.columns("number")):
         return MicrobenchError(f"{table.path} holds no rows of numbers", "check the file")
-    if not (plainest.values or roles.adorned_numbers(table)):
+    if not (plainest.values or adorned_numbers(table)):
         problem = f"The only numbers in {name_of(table.path)} are labels, times or row numbers"
         return MicrobenchError(problem, "give the samples in --input, and their labels in --labels")
     hint = f"give each row {counted(request.elements, 'number')}"

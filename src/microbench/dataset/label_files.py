@@ -10,7 +10,7 @@ from pathlib import Path
 
 from microbench.dataset.arrays import ArrayStream, c_arrays, choose_array, numpy_arrays
 from microbench.dataset.file_matching import ListedFile, by_file, question_order
-from microbench.dataset.formats import format_of
+from microbench.dataset.formats import Format, format_of
 from microbench.dataset.label_tables import table_labels
 from microbench.dataset.labels import LabelList
 from microbench.dataset.names import is_label_name, one_spelling
@@ -37,10 +37,10 @@ def read_labels(source: LabelSource, inputs: Read, request: Request, log: ReadLo
         name, chosen = name_of(path), array or request.label_column
         if path.suffix.lower() == ".labels" and (entries := _edge_impulse_entries(path)):
             placed = by_file(entries, path, inputs, log)
-        elif format_of(path, "labels") == "table":
+        elif (kind := format_of(path, "labels")) == "table":
             placed, found.column_names = table_labels(path, chosen, inputs, request, log)
         else:
-            placed = _from_arrays(path, chosen, inputs, log)
+            placed = _from_arrays(path, kind, chosen, inputs, log)
     else:
         placed = _from_array(ArrayStream.of(source, "The labels"), name, count, log)
     for label, place in islice(placed, count + _MOST_SURPLUS):
@@ -90,8 +90,10 @@ def _edge_impulse_entries(path: Path) -> list[ListedFile]:
     return [ListedFile(file, label, f"the entry for {file}") for file, label in pairs]
 
 
-def _from_arrays(path: Path, chosen: str | None, inputs: Read, log: ReadLog) -> PlacedLabels:
-    kind, count = format_of(path, "labels"), len(inputs.samples)
+def _from_arrays(
+    path: Path, kind: Format, chosen: str | None, inputs: Read, log: ReadLog
+) -> PlacedLabels:
+    count = len(inputs.samples)
     if kind not in ("c", "numpy"):
         raise MicrobenchError(f"{path} is neither text nor arrays", "save labels as CSV or .npy")
     question_order(inputs, log)

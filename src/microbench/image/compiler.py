@@ -15,6 +15,7 @@ import msgspec
 from microbench.image.recipe import BuildError, Source
 from microbench.image.toolchain import Toolchain
 from microbench.support import cache, hosts, processes
+from microbench.support.files import encodable
 from microbench.support.scratch import NO_ROOM
 
 CPP_20 = "-std=gnu++20"
@@ -109,7 +110,7 @@ def run_build_tool(command: Sequence[str]) -> tuple[subprocess.CompletedProcess[
         if done.returncode != 0 and os.strerror(number) in done.stderr:
             raise OSError(number, os.strerror(number))  # a full disk is no fault of the runtime's
     log = f"$ {shlex.join(command)}\n{done.stdout}{done.stderr}"
-    return done, log.encode(errors="replace").decode()
+    return done, encodable(log)
 
 
 def first_error(stderr: str) -> str:

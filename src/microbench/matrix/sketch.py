@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from microbench.check.samples import seeded_words
+from microbench.check.samples import seeded_noise
 from microbench.model.builder import NONE, RELU, RELU6, RELU_N1_TO_1, ModelBuilder
 from microbench.model.graph import Array, Tensors
 
@@ -177,8 +177,7 @@ class Sketch:
     def _noise(self, shape: Shape, key: str = "") -> Array:
         """Return seeded values from -1 to 1."""
         key = key or f"{len(self.builder.graph.tensors)} {tuple(map(int, shape))}"
-        words = seeded_words(f"{self._seed} {key}", math.prod(shape))
-        return np.asarray((words / 2**31 - 1).reshape(shape))
+        return seeded_noise(f"{self._seed} {key}", shape)
 
 
 def _within(span: Span, noise: Array) -> Array:

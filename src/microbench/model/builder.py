@@ -1,4 +1,4 @@
-"""Builds small .tflite files without TensorFlow.
+"""Build small .tflite files without TensorFlow.
 
 builder = ModelBuilder()
 x = builder.input((1, 4))
@@ -14,7 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike
 
 from microbench.model.circle import pack
-from microbench.model.flatbuffer import TFLITE_VERSION, TYPE_NAMES
+from microbench.model.flatbuffer import LAST_SHORT_CODE, TFLITE_VERSION, TYPE_NAMES
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
@@ -155,6 +155,6 @@ def operator_code(op: str) -> Any:
     code.builtinCode = getattr(schema.BuiltinOperator, op, schema.BuiltinOperator.CUSTOM)
     if not hasattr(schema.BuiltinOperator, op):
         code.customCode = op
-    code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+    code.deprecatedBuiltinCode = min(code.builtinCode, LAST_SHORT_CODE)
     code.version = 2 if op == "BROADCAST_TO" else 1  # LiteRT knows no version 1 of it
     return code

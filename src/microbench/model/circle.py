@@ -1,4 +1,4 @@
-"""Conversion between .tflite and .circle.
+"""A model file's tables as editable objects, and conversion from .tflite to .circle.
 
 Circle grew from the tflite schema and keeps its field numbers, operator codes and option unions,
 so a converted model is a repacked one, with the few fields that differ put right.
@@ -10,12 +10,11 @@ import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import UnsupportedError
-from microbench.model.flatbuffer import DAMAGE, circle_operator_names
+from microbench.model.flatbuffer import DAMAGE, LAST_SHORT_CODE, circle_operator_names
 from microbench.model.graph import NUMPY_TYPES, Model
 from microbench.support import cache
 
 _SHARED_TYPES = NUMPY_TYPES | {"string", "resource", "variant", "int4"}
-_LAST_SHORT_CODE = 127
 
 
 def as_circle(model: Model) -> bytes:
@@ -41,7 +40,7 @@ def _check_features(model: Model, tables: Any) -> None:
         entry = tables.subgraphs[operator.subgraph].operators[operator.index]
         code = tables.operatorCodes[entry.opcodeIndex].builtinCode
         # The two schemas have agreed on every short code from the start.
-        if code >= _LAST_SHORT_CODE and circle_operator_names().get(code) != operator.op:
+        if code >= LAST_SHORT_CODE and circle_operator_names().get(code) != operator.op:
             raise UnsupportedError(f"The circle format has no equivalent of {operator}")
     for subgraph in tables.subgraphs:
         if any(t.quantization and t.quantization.detailsType for t in subgraph.tensors or ()):
@@ -66,7 +65,7 @@ def unpack(data: bytes) -> Any:
     for code in tables.operatorCodes:
         # Older files fill one field, and readers differ in which they trust.
         code.builtinCode = code.builtinCode or code.deprecatedBuiltinCode
-        code.deprecatedBuiltinCode = min(code.builtinCode, _LAST_SHORT_CODE)
+        code.deprecatedBuiltinCode = min(code.builtinCode, LAST_SHORT_CODE)
     for buffer in tables.buffers:
         if buffer.data is not None and not len(buffer.data):
             buffer.data = None  # ONE's runtimes take an empty vector for a constant

@@ -137,9 +137,8 @@ def live_by_operator(model: Model) -> dict[tuple[int, int], int]:
         sizes = live_activations(subgraph, plan[number] if plan else None)
         for operator, size in zip(subgraph.operators, sizes, strict=True):
             total = live[number, operator.index] = size + of_callers.get(number, 0)
-            for option, called in operator.options.items():
-                if option.endswith("SubgraphIndex"):
-                    of_callers[called] = max(of_callers.get(called, 0), total)
+            for called in operator.subgraph_calls.values():
+                of_callers[called] = max(of_callers.get(called, 0), total)
     return live
 
 

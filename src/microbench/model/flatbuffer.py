@@ -3,24 +3,25 @@
 Circle extends the tflite schema, so one reader serves both.
 """
 
+import hashlib
 import math
 import struct
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
-from microbench.model.graph import (
-    NUMPY_TYPES,
-    Operator,
-    Quantization,
-    Subgraph,
-    Tensor,
-)
+from microbench.model.graph import NUMPY_TYPES, Model, Operator, Quantization, Subgraph, Tensor
 from microbench.support.files import ModelFormat
 
 TFLITE_VERSION = 3
 """The schema's version. LiteRT refuses any other, such as the 0 that ONE's own tools write."""
+
+LAST_SHORT_CODE = 127
+"""The most that an operator's old, one-byte code can hold. It stands for any higher code."""
+
+GET_IT_AGAIN = "download or export it again"
 
 MAX_TENSORS = 100_000
 MAX_OPERATORS = 30_000
@@ -35,7 +36,7 @@ DAMAGE = (struct.error, IndexError, TypeError, ValueError, OverflowError, Attrib
 class InvalidModelError(Exception):
     """A model file cannot be read. The message is a clause that follows the file's name."""
 
-    def __init__(self, problem: str, cure: str = "download or export it again") -> None:
+    def __init__(self, problem: str, cure: str = GET_IT_AGAIN) -> None:
         super().__init__(problem)
         self.cure = cure
 
@@ -60,6 +61,12 @@ def read_subgraphs(data: bytes, model_format: ModelFormat) -> tuple[Subgraph, ..
         return _Reader(data, model_format).subgraphs()
     except DAMAGE:
         raise InvalidModelError("is truncated or damaged") from None
+
+
+def with_data(model: Model, data: bytes) -> Model:
+    """Return the model with an edited copy of its file in place of the original."""
+    subgraphs = read_subgraphs(data, model.format)
+    return replace(model, sha256=hashlib.sha256(data).hexdigest(), data=data, subgraphs=subgraphs)
 
 
 def _within(count: int, limit: int, what: str) -> range:

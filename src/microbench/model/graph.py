@@ -89,6 +89,11 @@ class Operator:
     """The builtin options, named as in the schema's object API: strideH, padding and so on."""
     is_custom: bool = False
 
+    @property
+    def subgraph_calls(self) -> dict[str, int]:
+        """The subgraphs that it runs, as IF and WHILE do, by the option that names each."""
+        return {key: n for key, n in self.options.items() if key.endswith("SubgraphIndex")}
+
     def __str__(self) -> str:
         where = f" of subgraph {self.subgraph}" if self.subgraph else ""
         return f"operator {self.index}{where} ({self.op})"

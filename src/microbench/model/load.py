@@ -10,7 +10,13 @@ from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import MicrobenchError, nearest, unknown_name
 from microbench.model.c_source import arrays_in, by_name
-from microbench.model.flatbuffer import DAMAGE, TFLITE_VERSION, InvalidModelError, read_subgraphs
+from microbench.model.flatbuffer import (
+    DAMAGE,
+    GET_IT_AGAIN,
+    TFLITE_VERSION,
+    InvalidModelError,
+    read_subgraphs,
+)
 from microbench.model.graph import Model
 from microbench.support.files import (
     BUNDLED_MODELS,
@@ -26,7 +32,6 @@ from microbench.support.text import decode
 MAX_FILE_BYTES = 256 << 20
 
 _CONVERT = "convert it to .tflite, as step 3 of docs/walkthrough.md explains"
-_AGAIN = "download or export it again"
 
 
 def load_model(source: PathLike | bytes) -> Model:
@@ -102,7 +107,7 @@ def _recognise(data: bytes, suffix: str) -> tuple[str, str]:
     start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     is_zip = data.startswith(b"PK\x03\x04")
     if not data:
-        return "empty", _AGAIN
+        return "empty", GET_IT_AGAIN
     if start.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer, not the model", "run `git lfs pull` in its repository"
     if start.startswith((b"<!doctype html", b"<html")):
@@ -136,5 +141,5 @@ def _recognise(data: bytes, suffix: str) -> tuple[str, str]:
     if suffix in (".c", ".cc", ".cpp", ".h", ".hpp"):
         return "C source with no model array in it", "name the file that holds the model's bytes"
     if len(data) < 8:
-        return "truncated", _AGAIN
+        return "truncated", GET_IT_AGAIN
     return "not a .tflite model, a .circle model or a C array of one", "check the file"

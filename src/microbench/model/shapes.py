@@ -1,7 +1,6 @@
 """Give a model's open axes their sizes, and carry the shapes through the graph with LiteRT."""
 
 import functools
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from microbench.model.flatbuffer import (
     MAX_TENSOR_BYTES,
     TFLITE_VERSION,
     InvalidModelError,
-    read_subgraphs,
+    with_data,
 )
 from microbench.model.graph import Model, Tensor
 from microbench.model.reference_interpreter import reference_interpreter
@@ -59,13 +58,11 @@ def with_shapes(model: Model, shapes: Shapes) -> Model:
         return model
     chosen = tuple(sorted(_by_position(model, shapes).items()))
     try:
-        data = _resized_in_worker(model.data, chosen)
-        subgraphs = read_subgraphs(data, model.format)
+        return with_data(model, _resized_in_worker(model.data, chosen))
     except (host_worker.HostRunError, InvalidModelError) as error:
         raise MicrobenchError(
             f"{model.name} cannot take that shape ({error})", "give one that its layers allow"
         ) from None
-    return replace(model, sha256=hashlib.sha256(data).hexdigest(), data=data, subgraphs=subgraphs)
 
 
 def _by_position(model: Model, shapes: Shapes) -> dict[int, tuple[int, ...]]:

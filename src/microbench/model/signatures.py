@@ -1,6 +1,5 @@
 """A model's signatures: the named graphs that a caller may run. A device runs the first graph."""
 
-import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,9 @@ from ai_edge_litert import schema_py_generated as schema
 
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.model.circle import pack, unpack
-from microbench.model.flatbuffer import DAMAGE, read_subgraphs
+from microbench.model.flatbuffer import DAMAGE, with_data
 from microbench.model.graph import Model, Subgraph
+from microbench.model.memory_plan import PLAN_METADATA
 
 _MOST_SIGNATURES = 1_000
 
@@ -42,7 +42,7 @@ def part_that_runs(model: Model) -> Model:
     reached, waiting = {0}, [0]
     while waiting:
         for operator in model.subgraphs[waiting.pop()].operators:
-            called = {n for key, n in operator.options.items() if key.endswith("SubgraphIndex")}
+            called = set(operator.subgraph_calls.values())
             waiting += [n for n in called - reached if 0 <= n < len(model.subgraphs)]
             reached |= called
     others = set(signatures_of(model).values()) - reached
@@ -67,9 +67,7 @@ def with_signature(model: Model, name: str | None) -> Model:
         return model
     tables = unpack(model.data)
     _swap_with_first(tables, known[name])
-    data = pack(tables, b"CIR0" if model.format == "circle" else b"TFL3")
-    subgraphs = read_subgraphs(data, model.format)
-    return replace(model, sha256=hashlib.sha256(data).hexdigest(), data=data, subgraphs=subgraphs)
+    return with_data(model, pack(tables, b"CIR0" if model.format == "circle" else b"TFL3"))
 
 
 def _swap_with_first(tables: Any, chosen: int) -> None:
@@ -83,5 +81,5 @@ def _swap_with_first(tables: Any, chosen: int) -> None:
             options[key] = moved.get(options[key], options[key])
     # An offline memory plan lists the tensors graph by graph, so it no longer holds.
     tables.metadata = [
-        each for each in tables.metadata or () if each.name != b"OfflineMemoryAllocation"
+        each for each in tables.metadata or () if each.name != PLAN_METADATA.encode()
     ]

@@ -103,18 +103,10 @@ def start_early() -> None:
         _idle.append(Worker())
 
 
-def _living_idle_worker() -> Worker | None:
-    with contextlib.suppress(IndexError):
-        while not (worker := _idle.pop()).is_alive:
-            worker.stop()
-        return worker
-    return None
-
-
 @contextlib.contextmanager
 def lease() -> Iterator[Worker]:
     """Yield a worker for the caller's sole use, and keep it for a later job if it is sound."""
-    worker = _living_idle_worker() or Worker()
+    worker = processes.take_living(_idle) or Worker()
     worker.leases += 1
     try:
         yield worker

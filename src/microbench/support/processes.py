@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from microbench.errors import MicrobenchError
 from microbench.support import hosts, log
@@ -52,6 +52,18 @@ class ProcessLostError(MicrobenchError):
         return cls(f"{name} was killed", "check the host's free memory, and run it again")
 
 
+class KeptProcess(Protocol):
+    """A child that is kept running between requests, since it is slow to start."""
+
+    @property
+    def is_alive(self) -> bool: ...
+
+    def stop(self) -> None: ...
+
+
+Kept = TypeVar("Kept", bound=KeptProcess)
+
+
 def was_killed(status: int | None) -> bool:
     """Return whether an exit status means that the process was killed from outside."""
     return status is not None and -status in _SENT_FROM_OUTSIDE
@@ -71,6 +83,15 @@ def again_if_lost(work: Callable[Arguments, Value]) -> Callable[Arguments, Value
         return work(*arguments, **keywords)
 
     return persist
+
+
+def take_living(idle: list[Kept]) -> Kept | None:
+    """Remove a process that still runs from the list and return it. Dead ones are cleaned up."""
+    with contextlib.suppress(IndexError):  # the list is empty, perhaps through another thread
+        while not (process := idle.pop()).is_alive:
+            process.stop()
+        return process
+    return None
 
 
 def default_jobs() -> int:

@@ -1,7 +1,6 @@
 """Tools that take long to start, kept running for the command's next request."""
 
 import atexit
-import contextlib
 import os
 import select
 import subprocess
@@ -95,7 +94,7 @@ def ask_tool(command: Sequence[str], request: str, timeout: float = 600) -> byte
     Raises ToolEndedError or ToolTimeoutError.
     """
     idle = _idle[tuple(command)]
-    tool = _living(idle) or _WarmTool(tuple(command))
+    tool = processes.take_living(idle) or _WarmTool(tuple(command))
     try:
         with log.timed(f"$ {' '.join(command)}"):
             answer = tool.ask(request, timeout)
@@ -107,14 +106,6 @@ def ask_tool(command: Sequence[str], request: str, timeout: float = 600) -> byte
     else:
         tool.stop()
     return answer
-
-
-def _living(idle: list[_WarmTool]) -> _WarmTool | None:
-    with contextlib.suppress(IndexError):
-        while not (tool := idle.pop()).is_alive:
-            tool.stop()
-        return tool
-    return None
 
 
 @atexit.register

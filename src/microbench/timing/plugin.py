@@ -55,7 +55,8 @@ def find_plugin(name: PluginName = "profile") -> Path:
     source = _FOLDER / f"{name}.c"
     texts = [path.read_bytes() for path in (source, *sorted(_FOLDER.glob("*.h")))]
     entry = cache.entry(".so", *texts, program, cache.fingerprint(program))
-    cache.content(".probe", b"")  # This makes sure that the folder exists.
+    with cache.errors_explained():
+        cache.folder().mkdir(parents=True, exist_ok=True)
     if os.statvfs(cache.folder()).f_flag & getattr(os, "ST_NOEXEC", 0):
         raise NoPluginError(
             "The cache's disk is mounted noexec, so QEMU cannot load its plugin from there",

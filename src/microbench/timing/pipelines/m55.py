@@ -22,7 +22,7 @@ class M55(M33):
             return 0  # The core remembers where the loop ends.
         if operation.is_double and operation.kind in _DOUBLE_CYCLES:
             return _DOUBLE_CYCLES[operation.kind]
-        if _is_gather(operation):
+        if operation.is_gather:
             return 2 * _VECTOR_CYCLES  # It moves one element a cycle.
         if operation.kind.endswith("several"):
             return (operation.words + 1) // 2  # The bus is 64 bits wide.
@@ -52,7 +52,3 @@ class M55(M33):
         if operation.kind.startswith(("load", "store")):
             return "vector memory", 1
         return None if operation.kind == "float accumulate" else super().unit(operation)
-
-
-def _is_gather(operation: Operation) -> bool:
-    return any(register.startswith("q") for register in operation.address)

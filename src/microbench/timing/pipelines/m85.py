@@ -36,7 +36,7 @@ class M85(Pipeline):
             return 0
         if operation.is_double and operation.kind in _DOUBLE_CYCLES:
             return _DOUBLE_CYCLES[operation.kind]
-        if _is_gather(operation):
+        if operation.is_gather:
             return _VECTOR_CYCLES + 1  # Nothing overlaps it, and one more cycle is lost.
         return _DIVIDE if operation.kind == "divide" else (operation.words + 1) // 2
 
@@ -101,13 +101,9 @@ def _is_stored(consumer: Operation, register: str) -> bool:
     return bool(re.match(r"v?(st|push)", consumer.mnemonic)) and register not in consumer.address
 
 
-def _is_gather(operation: Operation) -> bool:
-    return any(register.startswith("q") for register in operation.address)
-
-
 def _issues_alone(operation: Operation) -> bool:
     is_list = operation.kind.endswith("several") and "{" in operation.instruction.operands
-    is_slow = operation.is_double or operation.kind == "divide" or _is_gather(operation)
+    is_slow = operation.is_double or operation.kind == "divide" or operation.is_gather
     return is_list or is_slow or operation.kind in _TAKES_NO_SLOT
 
 

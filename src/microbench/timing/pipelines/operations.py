@@ -72,7 +72,7 @@ class Operation:
 
     @property
     def straddles_words(self) -> bool:
-        """Whether it takes two fetches."""
+        """Whether it lies across two words of memory, and so takes two fetches."""
         return not self.is_narrow and self.instruction.address % 4 != 0
 
     @property
@@ -82,6 +82,11 @@ class Operation:
     @property
     def is_double(self) -> bool:
         return self.kind.startswith("float") and self.instruction.operands.startswith("d")
+
+    @property
+    def is_gather(self) -> bool:
+        """Whether a vector register gives each element its own address."""
+        return any(register.startswith("q") for register in self.address)
 
     @property
     def is_indirect(self) -> bool:
