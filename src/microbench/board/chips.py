@@ -28,7 +28,7 @@ _RESERVED = {
 
 # These keys are notes on one entry, not properties of the silicon, so `like` does not copy them.
 _NEVER_INHERITED = {"boards", "sources", "assumed"}
-# A table that has a key on the left inherits none of those on the right.
+# A chip that sets one of these keys does not inherit the keys that are listed for it.
 _REPLACES = {
     "cache": {"code_cache", "data_cache"},
     "code_cache": {"cache"},
@@ -246,6 +246,6 @@ def _with_inherited(table: dict[str, Any], where: str) -> dict[str, Any]:
         )
     dropped = _NEVER_INHERITED.union(*(_REPLACES.get(key, ()) for key in table))
     inherited = _with_inherited(_built_in()[like], like)
-    if "clocks_mhz" in inherited and "clock_mhz" in table:  # it still has no PLL
+    if "clocks_mhz" in inherited and "clock_mhz" in table:  # its only clock is then the new one
         table = {"clocks_mhz": [table["clock_mhz"]]} | table
     return {key: value for key, value in inherited.items() if key not in dropped} | table

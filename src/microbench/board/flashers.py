@@ -98,6 +98,8 @@ class Tool:
 
 
 class Flasher(NamedTuple):
+    """One program's commands to flash a board and to reset it."""
+
     flash: Tool
     reset: Tool
 

@@ -64,7 +64,7 @@ class Hardware:
             tool.run(elf)
 
     def check(self, ask_flasher: bool) -> None:
-        """Raise an error now if the port, or with `ask_flasher` the flasher, would fail every run.
+        """Raise an error if the port cannot be opened. `ask_flasher` also tries the flasher.
 
         A board that another job holds is not checked.
         """

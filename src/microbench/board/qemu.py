@@ -100,6 +100,8 @@ def _living(emulator: "_Emulator | None") -> "_Emulator | None":
 
 
 class _Emulator:
+    """A running QEMU process, which can be given one image after another."""
+
     def __init__(self, qemu: Qemu) -> None:
         with contextlib.ExitStack() as stack, contextlib.ExitStack() as qemus_ends:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="microbench-")))

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 _ODDS = 10  # a score counts as real if luck would give it less than once in this many tries
-# A score is near chance up to this share of the way from chance to perfect. The second share is for
-# a score that luck could have given.
+# On a scale from guessing (0) to perfect (1), a score counts as near chance up to _NEAR_CHANCE. If
+# there are so few samples that luck could have given it, it does so up to _UNPROVEN.
 _NEAR_CHANCE, _UNPROVEN = 1 / 10, 1 / 3
 # To be clearly better, a score must gain at least this many samples, and this share of them.
 _LEAST_GAIN = (3, 0.1)

@@ -77,7 +77,7 @@ class Evidence:
     overruled: Mismatch | None
     """The first error that only the user's tolerance lets pass."""
     from_unwritten: int | None = None
-    """The position of an output that unwritten memory leaves with no defined value at all."""
+    """The position of an output whose every element depends on memory that nothing wrote."""
 
 
 def first_miss(kind: MismatchKind, bounds: Iterable[Bounds], outputs: Tensors) -> Mismatch | None:

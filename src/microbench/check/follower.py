@@ -26,7 +26,7 @@ _MARGIN = 2  # the allowed error is this many times the worst that the trials ga
 _SHARE_MOVED = 1 / 8  # correct kernels differ in up to 9% of a quantized tensor's elements
 
 _LEAST_STEPS, _LEAST_WIDE_STEPS = 5, 80
-"""The least error allowed after a hidden tensor, in steps of an 8-bit and of a wider type."""
+"""The least error allowed after a hidden tensor, in steps: for 8-bit types, and for wider ones."""
 # The most that each function's output moves when its inputs move by 1.
 _SLOPES = {"SOFTMAX": 0.5, "LOGISTIC": 0.25, "TANH": 1.0}
 _MOST_FROM_SLOPE = 1 / 8  # in real values, so an eighth of a probability's range

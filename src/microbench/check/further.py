@@ -18,10 +18,12 @@ _LEAST_TELLING = 2
 
 
 class _Answer(NamedTuple):
+    """What the reference computed from one input."""
+
     outputs: Array
     """All the model's outputs, flattened into one row."""
     ends: set[tuple[int, int]]
-    """Pairs of an integer tensor and a limit of its type that it reached, which test the clamps."""
+    """Each integer tensor that reached a limit of its type, with that limit. These test clamps."""
 
 
 def choose_further(
@@ -40,12 +42,13 @@ def choose_further(
     candidates = [
         (inputs, found) for inputs in drawn if (found := _answer(model, evaluator.walk(inputs)))
     ]
-    # Even so, some operators may be judged, or the outputs may be seen to change.
+    # If no input gives a finite result, some are used anyway. They may still test some operators,
+    # or show that the outputs change.
     if not candidates:
         has_integers = any(
             tensor.dtype[-2:] in ("32", "64") and "int" in tensor.dtype for tensor in model.inputs
         )
-        # Only the first kind is safe to use as indices.
+        # Wide integers may be indices, and the first kind of sample keeps them to 0 and 1.
         return drawn[: 1 if has_integers else wanted]
     if wanted >= len(candidates):
         return [inputs for inputs, _ in candidates]

@@ -44,7 +44,7 @@ A compiler may fuse a multiplication and an addition in only one of them.
 
 
 class Judge:
-    """The check of one pass.
+    """The check of all the inferences that a device makes between two resets.
 
     For each inference, call `predict` before the device runs it, and `assess` afterwards. At the
     end, `evidence` says what they prove together.
@@ -97,7 +97,7 @@ class Judge:
         """
         model = self._model
         returned = dict(zip(model.main.outputs, outputs, strict=True))
-        # An output with no reference is judged by --expected, so its capture adds nothing.
+        # An output with no reference is judged by --expected alone, so its capture is not used.
         unreferenced = {t: v for t, v in returned.items() if t not in self._predicted.values}
         shown = returned | dict(self._captured(captures)) | unreferenced
         followed = self._by_operator.follow(self._inputs, shown, self._predicted)
@@ -254,7 +254,7 @@ class Judge:
         return first
 
     def _note_hidden(self, piece: Piece, tensor: int, unseen: set[int]) -> None:
-        # It is judged through the tensors that depend on it.
+        # A tensor that was not shown is judged through the tensors that depend on it.
         if tensor not in self._model.main.outputs:
             self._judged.add(piece)
         if tensor in self._varying and tensor in self._needed:

@@ -11,7 +11,7 @@ from microbench.model.graph import Array, Tensors
 from microbench.model.quantization import real_values
 from microbench.results.schema import Accuracy, Difference
 
-_MOST_DIFFERENCES = 100  # a result names no more, so that it stays small
+_MOST_DIFFERENCES = 100  # a result lists only this many samples, so that it stays small
 
 
 def scorer_for(labels: Labels, inputs: Samples) -> "ClassScorer | ErrorScorer":

@@ -16,6 +16,8 @@ from microbench.model.graph import Array, Tensors
 
 
 class Suspects:
+    """A running record of the samples that are furthest off, and of the largest error."""
+
     def __init__(self, most: int, tolerance: Tolerance | None) -> None:
         """Keep up to `most` samples for each output, since outputs differ in their scales."""
         self._most, self._tolerance = most, tolerance
@@ -44,7 +46,7 @@ class Suspects:
                     self.max_error = max(self.max_error or 0, float(errors.max(initial=0)))
                 if (excess := self._excess(errors, np.asarray(want))) > 0:
                     furthest = self._furthest[name, position]
-                    heapq.heappush(furthest, (excess, -sample))  # of equals, the first is kept
+                    heapq.heappush(furthest, (excess, -sample))  # a tie keeps the earlier
                     if len(furthest) > self._most:
                         heapq.heappop(furthest)
 

@@ -37,10 +37,10 @@ _ROUNDS_ONCE = _names(
     """ABS ADD CAST CEIL DEQUANTIZE DIV FLOOR FLOOR_DIV LEAKY_RELU MUL NEG PRELU RELU RELU6
     RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SQRT SQUARE SQUARED_DIFFERENCE SUB"""
 )
-# Implementations of these subtract nearly equal numbers, so the error follows the inputs' size.
+# Kernels for these subtract nearly equal numbers, so the error follows the inputs' size.
 _CANCELS = _names("COS ELU FLOOR_MOD GELU HARD_SWISH LOG LOG_SOFTMAX RESIZE_BILINEAR SIN")
 _ELEMENTARY = _names("EXP L2_NORMALIZATION L2_POOL_2D LOGISTIC POW SOFTMAX TANH")
-# In these, one result's rounding is the next one's input.
+# These feed their results back in, so their rounding errors build up.
 _FEEDS_BACK = _names("BIDIRECTIONAL_SEQUENCE_LSTM IF LSTM SVDF UNIDIRECTIONAL_SEQUENCE_LSTM WHILE")
 
 _STEPS = 1

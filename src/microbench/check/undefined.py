@@ -52,7 +52,7 @@ class UndefinedElements:
 
 
 def spoilt_output(reference: Reference, masks: Mapping[int, Array]) -> int | None:
-    """Return the position of an output that a partly undefined tensor makes wholly undefined."""
+    """Return the position of an output that is all undefined because part of a tensor was."""
     spoilt: set[int] = set()
     for piece in reference.pieces if masks else ():
         read = masks.keys() & piece.inputs

@@ -1,4 +1,4 @@
-"""What a table's columns may be for. A name suggests a role, and the values must bear it out."""
+"""What a table's columns may be for. A name suggests a role, and the values must agree."""
 
 import enum
 import re
@@ -16,7 +16,10 @@ _ADORNED = re.compile(r"\W*\d[\d.,]*(e[-+]?\d+)?\D*")
 
 
 class Counting(enum.IntEnum):
-    """How a column that is named as an index or a time behaves. Higher is more surely a counter."""
+    """How the values of a column that is named like an index or a time behave.
+
+    The higher the member, the surer it is that the column only counts, and is not for the model.
+    """
 
     SHUFFLED = 0
     LEVEL = 1

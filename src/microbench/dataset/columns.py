@@ -23,7 +23,8 @@ from microbench.errors import MicrobenchError
 from microbench.support.files import name_of
 from microbench.support.text import counted
 
-_UNSUITED = 3  # the guesses that it costs if a column of labels holds none of the model's classes
+_UNSUITED = 3
+"""The guesses that it counts as to take labels from a column whose numbers are not all classes."""
 _MOST_COLUMNS_LISTED = 12
 
 
@@ -53,9 +54,9 @@ def choose_reading(table: DataTable, request: Request) -> Reading:
         for values, guesses in value_choices
     ]
     readings.sort(key=lambda each: each.guesses)
-    # A row should be a whole sample, or one time step of it. Any other width that divides the
-    # sample fits too easily to be evidence. For those widths, the only guess allowed is that more
-    # columns are counters.
+    # A row is first tried as a whole sample, then as one time step, then as any part that divides
+    # the sample. Some such part nearly always fits, so the only parts tried are those that the
+    # plainest reading gives, as it is or with more columns left out as counters.
     plainest, size = readings[0], request.elements if len(request.tensors) == 1 else 1
     widths = (len(each.values) for each in readings if each.label == plainest.label)
     parts = (width for width in widths if 0 < width <= len(plainest.values) and size % width == 0)

@@ -40,7 +40,7 @@ def files_in(folder: Path, others: Collection[Path], log: ReadLog) -> list[str]:
 
 
 def _walk(folder: Path, prefix: str, passed: set[Path], log: ReadLog) -> Iterator[str]:
-    """Yield the files below a folder. Each folder joins `passed`, as a link may lead back to it."""
+    """Yield the files below a folder. Folders are added to `passed`, so links cannot loop."""
     passed.add(here := folder.resolve())
     with os_errors_as(f"Cannot read {folder}", "check its access"):
         entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder))

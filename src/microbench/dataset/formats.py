@@ -53,7 +53,7 @@ _C_ARRAY = re.compile(r"\]\s*=\s*\{|^\s*#\s*(include|pragma|ifndef|define)\b", r
 
 
 def format_of(path: Path, what: str, is_type_stated: bool = False) -> Format:
-    """Return the file's format. One that is known but cannot be read raises an error naming it."""
+    """Return the file's format, or raise an error that names a format which is not read."""
     with open_binary(path, what) as file:
         head = file.read(HEAD_BYTES)
     if not head:

@@ -12,6 +12,7 @@ from microbench.dataset.rows import TextRow
 MOST_TITLES = 3
 """The most title rows to allow above a table of text, in which a title looks like any other row."""
 MAY_BE_NUMBERING = "may be the header that pandas gives to columns with no names, and was taken as"
+"""The middle of a warning about a row of 0, 1, 2. It is followed by "a header" or "data"."""
 _LEAST_NUMBERED_COLUMNS = 3  # a row of just 0 and 1 is likely to be data
 _FRACTION = re.compile(r"\d[.,]\d")
 _NUMBER_AS_A_WORD = re.compile(r"(^|\s)[-+]?\d")  # as in "about 5" or "5V", but not "x5"

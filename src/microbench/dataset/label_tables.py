@@ -66,7 +66,7 @@ def _label_columns(table: DataTable, key: int | None, size: int) -> list[int]:
         if is_filled and are_one_hot(np.transpose(values)) and (len(values[0]) > 2 or not named):
             return row
         if len(row) == size > 1 and not all(map(table.is_whole, others)):
-            return row  # real values, whatever they are named
+            return row  # a real value for each element of the output
     words = [column for column in roles.words(table) if column != key]
     columns = named[:1] or words + others or sorted({*table.columns("number", "text")} - {key})
     if len(columns) == 1 or (columns and set(columns) <= set(numbers)):

@@ -18,7 +18,7 @@ from microbench.model.quantization import real_values
 from microbench.support.files import digest_of
 from microbench.support.text import counted
 
-_MOST_NAMES = 100_000  # more than any model has classes, so such a column holds something else
+_MOST_NAMES = 100_000  # no model has more classes, so a column with more names is not labels
 _NAMES_SHOWN = 12
 
 

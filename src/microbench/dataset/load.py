@@ -62,7 +62,7 @@ class Dataset:
     doubts: tuple[str, ...] = ()
     """Warnings that the data may have been misread, each with its advice."""
     is_for_one_type: bool = False
-    """Whether it is raw or already quantized, so that a model with other types would misread it."""
+    """Whether the data is raw or already quantized, and so suits only this model's types."""
     other_readings: tuple[Mapping[str, Any], ...] = ()
     """Changes to the options that are worth trying if the accuracy is poor."""
 
@@ -160,7 +160,7 @@ def _expected(options: DataOptions, model: Model, inputs: Read | None) -> Read |
             "give --input and --expected the same number, and a raw file its --expected-type",
         )
     if inputs:
-        expected.log.doubts.pop("header", None)  # the count shows that it was read rightly
+        expected.log.doubts.pop("header", None)  # equal counts prove the guess about a header
     return expected
 
 

@@ -14,9 +14,9 @@ from microbench.support.text import counted
 
 _FLOATS = ("float32", "float64")
 _USUAL_SIZES = (1e-7, 1e7)
-"""The magnitudes between which measured values lie. Under a fifth of all 32-bit patterns do."""
+"""The usual magnitudes of real data. Under a fifth of all 32-bit patterns are such floats."""
 _SURE_COUNT = 4
-"""The words needed to be sure. This many random ones all pass for floats once in 1,000 times."""
+"""The fewest floats that prove a file's type. Random bytes pass for 4 once in 1,000 times."""
 
 
 def raw_samples(path: Path, request: Request, log: ReadLog) -> Blocks:

@@ -28,7 +28,11 @@ PlacedLabels = Iterator[tuple[Label, str]]
 """Labels, each with its place in the user's data for messages, such as "labels.csv, row 7"."""
 
 Meaning = Literal["typed", "text", "pixels", "audio"]
-"""What a block's numbers are: typed, untyped from text, pixels to 255, or sound within ±1."""
+"""What a block's numbers are.
+
+"typed" numbers come with their type, as in a NumPy file, and "text" numbers have none. "pixels" run
+from 0 to 255, and "audio" from -1 to 1.
+"""
 
 _MOST_STEPS = 10  # files of many kinds in one folder could add steps without end
 _MOST_EXAMPLES = 3
@@ -44,7 +48,7 @@ class ReadLog:
     doubts: dict[str, str] = field(default_factory=dict)
     """Warnings that the data may be misread, by topic.
 
-    Each is whole sentences that end in advice.
+    Each is one or more sentences, of which the last gives advice.
     """
     firsts: dict[object, tuple[object, Path]] = field(default_factory=dict)
     """The first value of each property, such as a sound's rate, and the file that had it."""

@@ -18,7 +18,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 
 _PREVIEW_LINES = 100
 _PREVIEW_CHARACTERS = 100_000
-# This many are read however long they are, so that most of them are still data.
+# A preview has this many lines however long they are, so that data outnumbers titles in it.
 _LEAST_PREVIEW_LINES = 8
 _CELLS_SAMPLED = 100  # the cells of each row that are looked at to choose the delimiter
 _SPARE_COLUMNS = 10_000  # the columns allowed beyond those that the model could take

@@ -18,7 +18,8 @@ from microbench.support.files import open_binary
 BLOCK_BYTES = 1 << 20
 """The bytes handled at once: enough for NumPy to be quick, and few enough to hold in memory."""
 _MOST_PIPED_BYTES = 1 << 30
-_PLACE_BYTES = 100  # the end of a longer path is kept
+_PLACE_BYTES = 100
+"""The room for the text that says where a sample came from. A longer text keeps its end."""
 
 
 class Samples(Sequence[Tensors]):

@@ -1,4 +1,4 @@
-"""A CSV or TSV file as named columns and numbered rows. It does not say what they are for."""
+"""A CSV or TSV file as named columns and numbered rows. `columns.py` decides what they are for."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ from microbench.errors import MicrobenchError, unknown_name
 from microbench.support.files import name_of, open_text
 
 _ANY_MARK = re.compile("[.,]")
-_MOST_LINES_OF_TITLES = 100  # they are looked for only in the preview
+_MOST_LINES_OF_TITLES = 100  # titles are looked for only in the preview
 
 
 class DataTable:

@@ -46,7 +46,7 @@ class Operand:
 
     @property
     def form(self) -> tuple[Shape, bool]:
-        """The shape in which it is stored, and whether it is an image. This form needs no view."""
+        """The shape in which the operand is stored, and whether it is stored as an image."""
         stored = self.contents
         return (stored.shape, stored.is_image) if isinstance(stored, Value) else (self.shape, False)
 
@@ -70,7 +70,7 @@ class Operation:
         return self.output.dtype == "int8"
 
     def refuse(self, problem: str, hint: str = "") -> NoReturn:
-        """Raise UnsupportedError. `problem` ends the sentence "cannot give ExecuTorch X with"."""
+        """Raise UnsupportedError. `problem` follows "with" in its message, as in "no weights"."""
         raise UnsupportedError(
             f"microbench cannot give ExecuTorch {self.operator} with {problem}", hint
         )

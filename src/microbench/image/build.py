@@ -134,6 +134,7 @@ def file_digest(path: Path) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _digest_of(path: Path, state: object) -> str:
+    """Return the digest. `state` is only part of the cache's key, so a changed file is reread."""
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 

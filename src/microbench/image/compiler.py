@@ -81,6 +81,7 @@ def compile_source(
 
 @functools.lru_cache(maxsize=256)
 def _read_record(path: Path, state: object) -> _Record:
+    """Return the record. `state` is only part of the cache's key, so a changed file is reread."""
     return msgspec.json.decode(path.read_bytes(), type=_Record)
 
 

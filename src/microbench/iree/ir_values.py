@@ -79,6 +79,6 @@ def constant_bytes(attribute: Any) -> bytes:
 def array_type(dispatch_tensor: Any) -> Any:
     """Return the tensor type inside a kernel's view of a buffer.
 
-    The bindings cannot, so parse it.
+    IREE's bindings have no accessor for it, so it is parsed from the type's text.
     """
     return ir.Type.parse(str(dispatch_tensor).partition(":")[2].removesuffix(">"))

@@ -66,7 +66,7 @@ def schedule(model: Model, program: CompiledProgram) -> KernelSchedule:
 
 
 def _doubtful(model: Model, last_step: dict[int, int], step: int) -> set[int]:
-    """Return the tensors under whose name a kernel at this step may store something else.
+    """Return the tensors whose stored bytes at this step may not be the tensor's own values.
 
     IREE folds some arithmetic into the operator before it, and a transposition into either
     neighbour. So a tensor is trusted only if every operator that computes with it has a later

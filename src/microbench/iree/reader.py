@@ -147,9 +147,9 @@ class Host:
         return self._kernels.dispatch(op, [each % 2**32 for each in arguments], bindings)
 
     def _bind(self, names: Any, values: list[Any]) -> None:
-        """Give names their values.
+        """Record the value of each of these names in the host code.
 
-        Any left over on either side are sizes or timepoints, and unused.
+        The lists may differ in length. What is left over is sizes and timepoints, which are unused.
         """
         self._values.update(zip(names, values, strict=False))
 

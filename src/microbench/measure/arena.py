@@ -32,7 +32,7 @@ def tightest_pass(session: Session, script: Script, agrees: Callable[[Pass], boo
     ample = ample_pass(session, Script((), ()))
     if not ample.is_clean or ample.setup is None:
         return ample
-    # Too small an arena can hang set-up. The device's own watchdog ends that alike on every host.
+    # Too small an arena can hang set-up. The device's watchdog ends that, however slow the host.
     ticks = _PATIENCE * _MOST_TICKS_IN_AN_INSTRUCTION * ample.setup.time
     periods = 2 + ticks // _WATCHDOG_PERIOD
     size = smallest_working(

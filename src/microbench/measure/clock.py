@@ -9,6 +9,7 @@ from microbench.wire.link import FaultError, NoAnswerError, RestartedError
 from microbench.wire.session import Session
 
 AGREEMENT = 0.03
+"""The share by which the observed clock may differ from the stated one."""
 _SECONDS = 0.4
 _FEWEST_READINGS, _MOST_READINGS = 2, 5
 

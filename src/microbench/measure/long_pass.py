@@ -29,7 +29,7 @@ class LongPass:
     """
     outputs: Samples
     slowest: int
-    """The longest inference time among the samples that the usual passes leave out."""
+    """The longest inference time among the samples that only this pass ran."""
     deepest_stack: int
     heap_extent: int | None
     max_error: float | None
@@ -57,6 +57,8 @@ def run_long_pass(
 
 
 class _Tally:
+    """The receiver of the long pass's inferences, which keeps their outputs, peaks and scores."""
+
     def __init__(
         self,
         workload: Workload,

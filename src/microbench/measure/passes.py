@@ -102,15 +102,16 @@ class Sink(Protocol):
 
 @dataclass(frozen=True)
 class Script:
-    """What a pass does."""
+    """The inferences that a pass performs, and how they are checked."""
 
     inferences: Sequence[Inference]
     outputs: Sequence[Tensor]
     checker: Checker | None = None
-    """The judge of every operator's outputs. With one, the timed inference also reports calls."""
+    """The judge of every operator's outputs. If there is one, the operators are also timed."""
     room: int = 0
     """The bytes from the arena's start to the heap. If 0, the heap directly follows the arena."""
     watchdog_periods: int = 0
+    """The periods of the device's watchdog that set-up may take, or 0 for no such limit."""
     sink: Sink | None = None
 
 

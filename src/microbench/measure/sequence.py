@@ -44,7 +44,9 @@ class Job:
     traced: Firmware | None
     uses_arena: bool
     step_timeout: float
+    """The seconds allowed for one call into the runtime, such as set-up or an inference."""
     reply_timeout: float
+    """The seconds allowed for any other reply from the device."""
     has_spare_core: bool = False
     """Whether the host has a core free, so that a second emulator may run beside the first."""
     recording_plans: Mapping[int, str] = field(default_factory=dict)
@@ -58,7 +60,7 @@ class Measurement:
     """What the passes of a job recorded, before it is turned into figures and a status."""
 
     traced: Pass | None = None
-    """The pass with hooks. Its tensors are judged, and it can place a failure."""
+    """The pass with hooks. Its tensors are judged, and it shows which operator failed."""
     plain: Pass | None = None
     """The pass without hooks, on the smallest arena. Every total comes from it."""
     evidence: Evidence | None = None
@@ -72,6 +74,7 @@ class Measurement:
     """Whether the runtime matches the reference only if a fused LSTM starts each inference afresh.
     """
     recordings: Mapping[int, str] = field(default_factory=dict)
+    """What the QEMU plugin counted in each image, by image id."""
     why_not_recorded: str | None = None
     transcript: tuple[str, ...] = ()
     long: LongPass | None = None
@@ -156,8 +159,8 @@ def follow(job: Job, arena_size: int) -> Measurement:
     That plugin slows the emulator, so it gets a short pass of its own.
     """
     script = Script(job.workload.inferences[: TIMED + 1], ())
-    # When QEMU counts instructions, it cuts a block short wherever a timer falls due, and that
-    # differs between runs.
+    # Counting instructions is turned off. With it, QEMU cuts a block short wherever a timer falls
+    # due, which differs between runs.
     assert isinstance(job.device, Qemu)
     job = replace(job, device=replace(job.device, counts_instructions=False))
     try:

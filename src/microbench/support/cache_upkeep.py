@@ -56,7 +56,7 @@ def info() -> CacheInfo:
 def prune(most: int, spares_recent: bool = False) -> None:
     """Remove the least recently used entries until at most `most` bytes are left.
 
-    `spares_recent` keeps those that another command may still be using.
+    `spares_recent` keeps the entries that another command may still be using.
     """
     entries, now = sorted(_entries(), key=lambda each: each.last_used), time.time()
     size = sum(each.size for each in entries)

@@ -142,7 +142,7 @@ def _serve(connection: Connection) -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             function, arguments, timeout = connection.recv()
-            signal.alarm(math.ceil(timeout))  # it ends even a loop inside a kernel
+            signal.alarm(math.ceil(timeout))  # this ends even an endless loop inside a kernel
             reply: tuple[Any, str | None]
             try:
                 reply = (function(*arguments), None)

@@ -18,7 +18,7 @@ PARTS = CORE, FLASH_STALLS, CACHE_MISSES, RAM_STALLS = (
 )
 
 _CONTEXT = 16
-"""The most instructions back that a result can be, and still make an instruction wait."""
+"""How many earlier instructions are simulated before a block. Older ones cannot delay it."""
 
 
 def stall_parts(memory: ChipMemory, stalls: Stalls) -> dict[str, float]:

@@ -42,7 +42,9 @@ class Segment:
 
     edges: list[Edge]
     split_accesses: int
+    """The number of unaligned loads and stores."""
     odd_words: int
+    """The number of words that were loaded or stored at an odd address."""
     changes_of_memory: Counter[int]
     """How often each load read flash just after one read RAM, or the reverse, by its address."""
     stalls: list[Stalls]
@@ -70,7 +72,7 @@ def plan(
 
 
 def _by_arrangement(memories: Sequence[ChipMemory]) -> dict[tuple[int, ...], list[int]]:
-    """Return the positions of the memories that differ only in their waits, and so share caches."""
+    """Group the memories' positions by their caches. A group is simulated once for all waits."""
     return grouped(((x.has_fast_stack, *_caches(x)), at) for at, x in enumerate(memories))
 
 

@@ -32,10 +32,11 @@ _GROUPS: dict[str, FunctionGroup] = {
 def profile(
     plain: Recorder, traced: Recorder | None, calls: Sequence[OperatorId]
 ) -> tuple[tuple[Function, ...], tuple[Stack, ...]]:
-    """Divide an inference among functions and operators. `calls` are in the order of ending.
+    """Return an inference's instructions by function, and by operator and call path.
 
     Every count comes from the plain image, so the counts add up to the inference. The traced
-    image only says which operator each belongs to.
+    image only says which operator each belongs to. `calls` are its operator calls, in the order
+    in which they ended.
     """
     totals, groups = _by_path(plain, counted_blocks(plain))
     left = Counter({frames: count for (_, frames), count in totals.items()})

@@ -14,7 +14,7 @@ from microbench.timing.track_record import (
 
 @dataclass(frozen=True)
 class LeftOutErrors:
-    """How the estimates of one kind fared. In each mean and share, a publisher counts once."""
+    """The errors for int8 or for float models. Each publisher counts once in a mean or share."""
 
     kind: str
     """The kind of model: "int8" or "float"."""

@@ -21,13 +21,13 @@ Factors = tuple[float, float]
 """The factors that turn the best estimate into the two ends of its range."""
 
 _WIDE: Factors = (0.70, 1.30)
-"""The default range, for an arithmetic that too few have measured on a core.
+"""The range for int8 or float models on a core where too few publishers have measured them.
 
-It is also the least range of a single operator.
+A single operator's range is never narrower than this.
 """
 
 _ENOUGH_PUBLISHERS = 2
-"""The fewest publishers on a core that show how far their figures can be from each other."""
+"""The fewest publishers on a core for a narrower range. One alone shows no spread."""
 
 _STUDENTS_T = (6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812)
 """Student's t for a two-sided 90% interval, for 1 to 10 degrees of freedom."""
@@ -116,7 +116,7 @@ def track_record_for(core: Core, chip: Chip | None, is_float: bool | None = None
 
 
 def factors_from(checks: Sequence[SiliconCheck], family: str, is_float: bool) -> Factors:
-    """Return the range that should hold nine in ten figures of a publisher not among these."""
+    """Return the range in which nine in ten figures from a new publisher should fall."""
     on_cores = grouped((each.family, each) for each in checks if each.is_float == is_float)
     confirmed = {
         name: alike
@@ -141,7 +141,7 @@ def _prediction_interval(checks: Sequence[SiliconCheck]) -> Factors:
 
 
 def _holding(ratios: Sequence[float]) -> Factors:
-    """Return the narrowest range in whole percent that holds these."""
+    """Return the narrowest range in whole percent that holds all these ratios."""
     percents = [round(100 * ratio, 6) for ratio in ratios]
     return math.floor(min(percents)) / 100, math.ceil(max(percents)) / 100
 

@@ -11,8 +11,8 @@ from microbench.wire.protocol import LONGEST_READ, LONGEST_WRITE, Command
 SHORT_FRAME = 64
 """The bytes in one USB packet. The serial bridge on older nRF kits damages longer writes."""
 
-# These leave room for escaping every other byte that can need it: the sequence number and the
-# checksum, and in a command also the offset and two bytes of an argument.
+# These are the bytes of data that fit a short frame. Escaping a byte doubles it, so they leave room
+# for that in the sequence number and checksum, and in a command's offset and one more argument.
 _SHORT_DATA = SHORT_FRAME - len(frames.encode(bytes(16))) - (3 + 4 + 2 + 4)
 _SHORT_READ = (SHORT_FRAME - len(frames.encode(bytes(4))) - (3 + 4)) // 2  # it may all be escaped
 _LONG_FRAME_SECONDS = 2.5  # enough for four tries

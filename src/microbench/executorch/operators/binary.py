@@ -17,7 +17,7 @@ FUNCTIONS = {
     "SUB": "aten.sub.Tensor",
 }
 _WITH_LIMITS = ("ADD", "SUB")  # their int8 kernels can apply an activation
-_WITH_CHANNELS = ("ADD", "SUB", "MUL")  # theirs can broadcast one value for each channel
+_WITH_CHANNELS = ("ADD", "SUB", "MUL")  # their int8 kernels can broadcast along the channels
 
 
 def arithmetic(op: Operation) -> Value:

@@ -29,7 +29,7 @@ _SPANS: dict[str, tuple[Span, Span]] = {
     "RELU_0_TO_1": ((-1, 2), (0, 1)),
     "RELU_N1_TO_1": ((-2, 3), clamped(USUAL, RELU_N1_TO_1)),
     "ROUND": ((-2, 2), USUAL),  # so that tied inputs are halves
-    # LiteRT's int16 table is coarse where the result nears its limit, and the check looser.
+    # This stays away from 0, where LiteRT's int16 table is coarse and the check must be loose.
     "RSQRT": ((1, 6), (0.4, 1.1)),
     "SQRT": (POSITIVE, (0.5, 2.5)),
 }
