@@ -295,3 +295,13 @@ def test_expecting_a_status_does_not_excuse_a_missed_budget():
     for status, fails in (("unverified", True), ("does_not_fit", False)):
         new = replace(run(status=status), expected=True, limits=over)
         assert (new.failed, between(new, new, None).failed) == (fails, fails)
+
+
+def test_operators_whose_numbers_shifted_are_compared_by_kind():
+    old = run(times=(50, 700, 300, 90), ops=("RESHAPE", "CONV_2D", "CONV_2D", "SOFTMAX"))
+    new = run(times=(400, 200, 90), ops=("CONV_2D", "CONV_2D", "SOFTMAX"))
+    time, *_ = between(old, changed(new, "model", sha256="f"), None).cases[0].changes
+    assert [(part.name, part.old, part.new) for part in time.parts] == [
+        ("CONV_2D", 1000, 600),
+        ("RESHAPE", 50, None),
+    ]

@@ -220,6 +220,13 @@ def test_a_deadline_that_only_a_new_timing_model_misses_is_blamed_on_it():
     assert gated(old, estimated(9900, 24_000, deadline=210), 50).bisect_status == 1
 
 
+def test_a_deadline_that_is_missed_at_another_clock_is_not_blamed_on_the_timing_model():
+    old, new = estimated(timing_model=1, deadline=210), estimated(cycles=24_000, deadline=210)
+    slower = made_up.changed(new, "estimate", clock_hz=5 * 10**7)
+    (case,) = gated(old, slower, 0).cases
+    assert case.verdict == "broke" and "timing model" not in " ".join(case.failures)
+
+
 def test_validate_and_the_docs_give_the_same_error(cli):
     errors = power_errors()
     (row,) = (x.split() for x in cli("validate").stdout.splitlines() if x.startswith("all "))

@@ -1,13 +1,21 @@
 """What changed between two runs of one case."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct, field
 
 from microbench.results.fairness import build_properties
 from microbench.results.matrix import is_fault
-from microbench.results.metrics import DURATION, ENERGY, HIDDEN_COSTS, Metric, metrics_of
+from microbench.results.metrics import (
+    DURATION,
+    ENERGY,
+    HIDDEN_COSTS,
+    Metric,
+    metrics_of,
+    operator_label,
+)
 from microbench.results.pairing import is_like_for_like, is_retimed, why_not_comparable
 from microbench.results.schema import Run
 
@@ -24,7 +32,7 @@ CaseChange = Literal[
 class Part(Struct, frozen=True, kw_only=True):
     """An operator's time, or a part of RAM or flash, in two runs.
 
-    It is None where a run lacks it.
+    The figure is None for a run that has no such part.
     """
 
     name: str
@@ -147,9 +155,13 @@ def differ_only_by_timing_model(old: Run, new: Run) -> bool:
 
 
 def is_no_slower_but_retimed(old: Run, new: Run) -> bool:
-    """Return whether the timing model changed, and the slowest input takes no more instructions."""
+    """Return whether only a new timing model can have made the estimate longer.
+
+    That needs the same clock, and no more instructions on the slowest input.
+    """
+    clocks = {run.estimate.clock_hz for run in (old, new) if run.estimate}
     before, after = (run.time.worst or run.time.inference or 0 for run in (old, new))
-    return is_retimed(old, new) and after <= before
+    return is_retimed(old, new) and len(clocks) == 1 and after <= before
 
 
 def _judged(metrics: Iterable[Metric], old: Run, new: Run) -> Iterator[Metric]:
@@ -199,7 +211,8 @@ def _change(metric: Metric, old: Run, new: Run) -> Change:
     before, after = metric.read(old), metric.read(new)
     measured = before is not None and after is not None
     significant = metric.differs(old, new)
-    old_parts, new_parts = _parts(metric, old), _parts(metric, new)
+    kinds = _kinds_if_renumbered(old, new)
+    old_parts, new_parts = _parts(metric, old, kinds), _parts(metric, new, kinds)
     parts = (
         Part(name=name, old=old_parts.get(name), new=new_parts.get(name))
         for name in old_parts | new_parts
@@ -225,5 +238,23 @@ def _change_of_power(old: Run, new: Run) -> str | None:
     return f"the power went from {old.energy.power_text} to {new.energy.power_text}"
 
 
-def _parts(metric: Metric, run: Run) -> dict[str, int]:
-    return {name: value for name, value in metric.parts(run).items() if value is not None}
+def _kinds_if_renumbered(old: Run, new: Run) -> dict[str, str]:
+    """Return each operator's kind by its label, or nothing if the labels suit both runs.
+
+    Where a model gained or lost an operator, one number means two operators, so they can be
+    compared only by kind.
+    """
+    before, after = (
+        {operator_label(each.subgraph, each.index, each.op): each.op for each in run.operators}
+        for run in (old, new)
+    )
+    return before | after if old.model.sha256 != new.model.sha256 and before != after else {}
+
+
+def _parts(metric: Metric, run: Run, kinds: Mapping[str, str]) -> dict[str, int]:
+    """Return the parts of the run's figure by name, with the operators in `kinds` summed."""
+    totals: Counter[str] = Counter()
+    for name, value in metric.parts(run).items():
+        if value is not None:
+            totals[kinds.get(name, name)] += value
+    return dict(totals)
