@@ -19,4 +19,5 @@ def test_every_flag_is_listed_and_explained():
     for name, command in commands_of():
         for flag in flags_of(command):
             assert flag.help, f"{name} {flag.opts[0]} has no help"
+            assert not flag.help.startswith(("Default", "Such as")), f"{name} {flag.opts[0]}"
             assert f"| `{flag.opts[0]}" in page

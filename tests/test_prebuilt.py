@@ -195,7 +195,6 @@ def test_a_download_that_does_not_register_is_removed(maker, monkeypatch, config
         ("compare sine --board qemu-m3", "openmv"),
         ("compare sine --chip nrf52840", "nxp"),
         ("compare sine --chip pico --runtime tf-micro", "openmv"),
-        ("doctor", "openmv"),
     ],
 )
 def test_with_no_real_runtime_the_next_step_is_the_command_for_that_core(cli, command, name):
@@ -203,6 +202,12 @@ def test_with_no_real_runtime_the_next_step_is_the_command_for_that_core(cli, co
     said = " ".join((done.stdout + done.stderr).split())
     assert f"`microbench runtime add tf-micro --prebuilt {name}`" in said
     assert not downloads_folder().exists()
+
+
+def test_doctor_says_which_download_is_for_which_core(cli):
+    said = " ".join(cli("doctor").stdout.split())
+    assert "--prebuilt nxp` for Cortex-M4F, M7, M33 and M55, or `" in said
+    assert "--prebuilt openmv` for Cortex-M0, M0+" in said
 
 
 def test_mistakes_download_nothing(cli):

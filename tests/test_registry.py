@@ -208,3 +208,10 @@ def test_a_library_that_calls_its_logger_has_log_strings(tmp_path, code, logs):
     archive(root / "lib/libtensorflow-microlite.a", M3, source)
     microbench.add_runtime("tf-micro", root)
     assert named_runtime("tf-micro", find_board("qemu-m3")).info.build.logs is logs
+
+
+def test_the_list_says_where_the_settings_are(cli, config):
+    config.unlink(missing_ok=True)
+    assert f"they will go in {config}\n" in cli("runtime", "list").stdout
+    config.write_text("")
+    assert f"Settings: {config}\n" in cli("runtime", "list").stdout

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from microbench.api.compare import compare
-from microbench.api.runtimes import list_runtimes
-from microbench.board.catalogue import DEFAULT_BOARD, Board, all_boards, find_board
+from microbench.api.runtimes import list_runtimes, settings_files
+from microbench.board.catalogue import Board, all_boards
 from microbench.board.connection import choose_boards
 from microbench.board.entries import Connection
 from microbench.board.qemu import PROGRAM, qemu_version
@@ -17,10 +17,13 @@ from microbench.errors import MicrobenchError
 from microbench.image.compiler import compile_source
 from microbench.image.recipe import Source
 from microbench.image.toolchain import find_toolchain
+from microbench.reports.words import listed
+from microbench.results.grouping import grouped
 from microbench.running.option_table import ConnectionKeywords, checked_values, with_keywords
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.selection import how_to_get_one
 from microbench.support import cache, processes, settings
+from microbench.support.text import counted
 from microbench.timing.plugin import find_plugin
 
 
@@ -70,13 +73,13 @@ def _check_tools() -> list[Diagnosis]:
     if all(each.is_well for each in found):
         found.append(_try("Trial run", _trial_run))
         found += [
-            Diagnosis(each.name, not each.problem, each.problem or f"{len(each.builds)} build(s)")
+            Diagnosis(
+                each.name, not each.problem, each.problem or counted(len(each.builds), "build")
+            )
             for each in list_runtimes()
         ]
-        if not settings.entries("runtimes") and (
-            download := how_to_get_one(find_board(DEFAULT_BOARD))
-        ):
-            advice = f"none is registered; for {DEFAULT_BOARD}, run `{download}`"
+        if not settings.entries("runtimes") and (downloads := _downloads_by_core()):
+            advice = f"none is registered; run {downloads}"
             found.append(Diagnosis("A real runtime", False, advice, False))
     found.append(_try("Profiling", lambda: find_plugin() and "the QEMU plugin loads", False))
     found += [
@@ -98,6 +101,15 @@ def _check_tools() -> list[Diagnosis]:
     ]
 
 
+def _downloads_by_core() -> str:
+    """Return the commands that download a runtime, each with the cores that it is for."""
+    boards = (board for board in all_boards().values() if board.is_emulated)
+    offers = dict.fromkeys((how_to_get_one(board), board.core.name.split()[0]) for board in boards)
+    by_command = grouped((how, core.removeprefix("Cortex-")) for how, core in offers if how)
+    widest_first = sorted(by_command.items(), key=lambda each: -len(each[1]))
+    return ", or ".join(f"`{how}` for Cortex-{listed(cores)}" for how, cores in widest_first)
+
+
 def _try(subject: str, check: Callable[[], object], is_required: bool = True) -> Diagnosis:
     try:
         return Diagnosis(subject, True, str(check()), is_required)
@@ -107,9 +119,8 @@ def _try(subject: str, check: Callable[[], object], is_required: bool = True) ->
 
 def _settings() -> str:
     all_boards()
-    present = [str(file) for file in settings.files() if file.exists()]
     settings.entries("runtimes")
-    return ", ".join(present) or f"none yet; they will go in {settings.file_to_write()}"
+    return settings_files()
 
 
 def _compiler() -> str:
@@ -120,9 +131,9 @@ def _compiler() -> str:
 
 
 def _qemu() -> str:
-    listed = processes.run([processes.require(PROGRAM), "-machine", "help"]).stdout.split()
+    machines = processes.run([processes.require(PROGRAM), "-machine", "help"]).stdout.split()
     boards = (board for board in all_boards().values() if board.is_emulated)
-    missing = [board.name for board in boards if board.entry.qemu not in listed]
+    missing = [board.name for board in boards if board.entry.qemu not in machines]
     return qemu_version() + (f", too old for {', '.join(missing)}" if missing else "")
 
 

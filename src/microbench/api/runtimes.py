@@ -110,6 +110,12 @@ def ready_runtimes() -> list[str]:
     return list(installed().ready)
 
 
+def settings_files() -> str:
+    """Return the paths of the settings files in use, or say where the first one will go."""
+    present = [str(file) for file in settings.files() if file.exists()]
+    return ", ".join(present) or f"none yet; they will go in {settings.file_to_write()}"
+
+
 def _listing(entry: Entry) -> RuntimeListing:
     adapter = str(entry.table.get("adapter", "?"))
     try:

@@ -21,7 +21,8 @@ def info() -> None:
 
 
 @command.command()
-@click.option("--max-size", metavar="SIZE", help="Such as 200M. Default: the cache's limit.")
+@click.option("--max-size", metavar="SIZE",
+              help="Shrink it to this size, such as 200M. Default: the cache's limit.")  # fmt: skip
 def prune(max_size: str | None) -> None:
     """Remove the entries that were used longest ago."""
     _show(microbench.prune_cache(max_size))

@@ -27,9 +27,9 @@ With no gate every commit would be good, and with 0 a harmless few bytes would t
     "--fail-above",
     multiple=True,
     metavar="[METRIC=]PERCENT",
-    help="Exit with 1 if time, ram, flash, accuracy or error is worse by more than this, or if a "
-    "case broke, vanished or is not comparable. May be repeated: --fail-above 1 --fail-above "
-    "ram=0.",
+    help="Exit with 1 if time, ram, flash, energy, accuracy or error is worse by more than this, "
+    "or if a case broke, vanished or is not comparable. May be repeated: --fail-above 1 "
+    "--fail-above ram=0.",
 )
 @click.option("--allow-model-change", is_flag=True,
               help="Judge a retrained model by its figures, like any other change.")  # fmt: skip

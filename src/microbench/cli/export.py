@@ -11,10 +11,13 @@ from microbench.running.option_table import ModelKeywords
 @click.command("export")
 @click.argument("model")
 @click.option("--output", "-o", type=PATH, required=True, metavar="FOLDER", help="Where to write.")
-@click.option("--runtime", default="baseline", metavar="NAME", help="Default: baseline.")
+@click.option("--runtime", default="baseline", metavar="NAME",
+              help="The runtime whose adapter is written. Default: baseline.")  # fmt: skip
 @click.option("--board", metavar="NAME",
               help="A board with your core, to choose the runtime's build.")  # fmt: skip
-@click.option("--arena", metavar="SIZE", help="Such as 64K. Default: estimated from the model.")
+@click.option("--arena", metavar="SIZE",
+              help="The arena to reserve, such as 64K. Default: estimated from the "
+                   "model.")  # fmt: skip
 @table_options(ModelKeywords)
 def command(**arguments: Any) -> None:
     """Write the harness, an adapter and a model as sources for your own project.

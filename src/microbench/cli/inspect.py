@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.command("inspect")
 @click.argument("model")
 @click.option("--format", "output_format", type=click.Choice(["table", "json"]), default="table",
-              help="Default: table.")  # fmt: skip
+              help="The form of the report. Default: table.")  # fmt: skip
 @table_options(ModelKeywords)
 def command(model: str, output_format: str, **keywords: Any) -> None:
     """Show a model's operators, memory and known trouble."""

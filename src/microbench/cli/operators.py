@@ -16,7 +16,8 @@ from microbench.running.option_table import CaseKeywords, ExecutionKeywords
                    "compile quickly.")  # fmt: skip
 @board_option
 @click.option("--only", multiple=True, metavar="OP",
-              help="Such as ADD, ADD.int8.relu or '*.int16'; may be repeated.")  # fmt: skip
+              help="Run only the cases that match, such as ADD, ADD.int8.relu or '*.int16'; may be "
+                   "repeated.")  # fmt: skip
 @click.option("--list", "only_lists", is_flag=True, help="Name the cases, and run nothing.")
 @output_options
 @click.option("--resume", is_flag=True, help="Keep the finished cases that have not changed.")

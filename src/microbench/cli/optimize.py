@@ -26,9 +26,10 @@ def _only_one(context: click.Context, flag: click.Parameter, given: tuple[str, .
 @click.argument("model")
 @click.option("--output", "-o", type=PATH, required=True, help="The .tflite file to write.")
 @click.option("--runtime", multiple=True, callback=_only_one, metavar="NAME",
-              help="Default: tf-micro if it is registered, or else baseline.")  # fmt: skip
+              help="The runtime to optimize for. Default: tf-micro if it is registered, or else "
+                   "the only one that is, or else baseline.")  # fmt: skip
 @click.option("--board", multiple=True, callback=_only_one, metavar="NAME",
-              help="A board or a bench. Default: qemu-m3.")  # fmt: skip
+              help="The board or bench to measure on. Default: qemu-m3.")  # fmt: skip
 @click.option("--chip", multiple=True, callback=_only_one, metavar="NAME",
               help="Fit this chip, and estimate milliseconds on it.")  # fmt: skip
 @table_options(OptimizeKeywords)

@@ -45,7 +45,8 @@ def _flag(name: str, option: Option) -> Callable[[Command], Command]:
 def format_options(formats: Sequence[str]) -> Callable[[Command], Command]:
     options = (
         click.option("--format", "output_format", type=click.Choice(formats, case_sensitive=False),
-                     help="Default: what the extension of --output implies, or else table."),
+                     help="The form of the report. Default: what the extension of --output "
+                          "implies, or else table."),
         click.option("--output", "-o", type=PATH, help="Write to this file, not to stdout."),
     )  # fmt: skip
     return partial(_with_options, options=options)
@@ -83,7 +84,7 @@ def selectors(command: Command) -> Command:
 
 
 def board_option(command: Command) -> Command:
-    help_text = "A board or a bench; may be repeated. Default: qemu-m3."
+    help_text = "Run on this board or bench; may be repeated. Default: qemu-m3."
     return click.option("--board", "boards", multiple=True, metavar="NAME", help=help_text)(command)
 
 

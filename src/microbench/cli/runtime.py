@@ -7,6 +7,7 @@ import microbench
 from microbench.cli.options import PATH, verbose_option
 from microbench.cli.output import paragraph
 from microbench.cli.progress import progress_display
+from microbench.support.text import printable
 
 if TYPE_CHECKING:
     from microbench.api.runtimes import RuntimeListing
@@ -25,7 +26,8 @@ def command() -> None:
 @click.option("--name", help="A name that tells it from other builds. Default: ADAPTER.")
 @click.option("--revision", metavar="TEXT", help="Its version, for a build that has no git.")
 @click.option("--toolchain", type=PATH, help="The folder of its own arm-none-eabi-gcc.")
-@click.option("--libc", type=click.Choice(["newlib-nano", "newlib"]), help="Default: newlib-nano.")
+@click.option("--libc", type=click.Choice(["newlib-nano", "newlib"]),
+              help="The C library to link it with. Default: newlib-nano.")  # fmt: skip
 @click.option("--python", type=PATH,
               help="For executorch: another Python, or a venv, that has its exporter.")  # fmt: skip
 @verbose_option
@@ -45,12 +47,13 @@ def add(**arguments: Any) -> None:
 @command.command("list")
 def list_all() -> None:
     """Show the runtimes, and the boards that each build fits."""
-    from microbench.api.runtimes import ready_runtimes
+    from microbench.api.runtimes import ready_runtimes, settings_files
 
     click.echo(paragraph(f"{', '.join(ready_runtimes())} (built in)"))
     click.echo("  ready to use, with nothing to register")
     for listing in microbench.list_runtimes():
         _show(listing)
+    click.echo(f"Settings: {printable(settings_files())}")
 
 
 @command.command()

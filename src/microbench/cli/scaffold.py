@@ -10,7 +10,8 @@ from microbench.running.option_table import SampleKeywords
 
 @click.command("scaffold")
 @click.argument("model")
-@click.option("--runtime", required=True, metavar="NAME", help="A registered runtime.")
+@click.option("--runtime", required=True, metavar="NAME",
+              help="The registered runtime that the code is to call.")  # fmt: skip
 @click.option("--board", metavar="NAME",
               help="A board with your core, to measure the arena on. "
                    "Default: qemu-m3.")  # fmt: skip
