@@ -13,6 +13,9 @@ import tomlkit
 from conftest import find_shared
 from toy import codes
 
+from microbench.board.catalogue import find_board
+from microbench.diagnostics.firmware import target as diagnostic_target
+from microbench.exporting.scaffold import _core_flags
 from microbench.model.builder import ModelBuilder
 
 # The scaffold becomes a runtime of its own, so that microbench can run it and weigh it.
@@ -177,3 +180,17 @@ def test_it_takes_a_chip(cli, real_runtimes):
     arguments = ("sine_int8", *real_runtimes("tf-micro-cmsis"), "--chip", "nrf52840")
     assert cli("scaffold", *arguments, "-o", "out").returncode == 0
     assert "cortex-m4" in Path("out/CMakeLists.txt").read_text()
+    assert "-mfloat-abi=hard -mfpu=fpv4-sp-d16" in Path("out/model.h").read_text()
+
+
+@pytest.mark.parametrize("board", ["m3", "m4f", "m7", "m33", "m55"])
+def test_the_header_names_the_fpu_that_was_measured_with(board):
+    target = diagnostic_target(find_board(f"qemu-{board}"))
+
+    def predefined(flags):
+        command = ["arm-none-eabi-gcc", *flags, "-dM", "-E", "-xc", os.devnull]
+        return subprocess.run(command, capture_output=True, check=True).stdout
+
+    named = _core_flags(target)
+    assert named[-1].startswith("-mfpu=") == (board != "m3")
+    assert predefined(named) == predefined(target.board.core.flags(target.float_abi))
