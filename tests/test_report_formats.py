@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 from microbench.api.report import report
 from microbench.errors import MicrobenchError
 from microbench.reports import FORMATS, format_for, render
+from microbench.results import warnings
 from microbench.results.schema import Limit, Memory, ResultWarning
 from microbench.results.store import load, save
 
@@ -66,6 +67,18 @@ def test_names_stay_text_in_markdown_and_html():
         assert not {"script", "em", "code", "img"} & {tag for tag, _ in page.tags}
         assert all(link["href"].startswith("#") for link in page.named("a"))
         assert page.text.count(NAME.split("\n")[0]) > 8
+
+
+def test_commands_are_code_in_markdown():
+    raised = (
+        warnings.only_baseline("microbench runtime add tf-micro --prebuilt nxp"),
+        warnings.unknown_limits("b", 100, 1),
+    )
+    command = "microbench optimize '<b>*a*</b>.tflite' -o optimized.tflite"
+    made = result(run(), broken(reason=f"`{command}` may help."), warnings=raised)
+    page = Page(MarkdownIt().enable("table").render(render(made, "markdown")))
+    assert len(page.named("code")) == 4 and not page.named("b")
+    assert command in page.text and "`" not in page.text
 
 
 def test_a_release_note_has_totals_reasons_and_means():

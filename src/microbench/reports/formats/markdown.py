@@ -16,6 +16,13 @@ from microbench.support.text import printable
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=[ #+-])")
 # On GitHub, a name with @someone or #12 in it would notify that person or link that issue.
 _REFERENCE = re.compile(r"(?<!\w)@(?=\w)|#(?=\d)")
+# Our sentences put commands and keys of the settings in backticks. A user's name may hold backticks
+# too, so a span is code only if it starts with one of these words.
+_CODE_STARTS = (
+    *("microbench", "runtime add", "pip", "pyocd", "sudo", "brew"),
+    *("arena", "chip", "operators", "toolchain", "TFLMRegistration"),
+)
+_CODE = re.compile(rf"(?<!\S)(`(?:{'|'.join(_CODE_STARTS)})\b[^`]*`)(?![^\s.,;:)])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -43,7 +50,17 @@ def _without_builds(section: Section) -> Section:
 
 
 def _escape(text: str) -> str:
-    plain = _MARKUP.sub(r"\\\g<0>", printable(text).strip()).translate(_ENTITIES)
+    return _as_text(printable(text).strip())
+
+
+def _prose(text: str) -> str:
+    """Return sentences with their commands as code, and all the rest as plain text."""
+    pieces = _CODE.split(printable(text).strip())
+    return "".join(piece if at % 2 else _as_text(piece) for at, piece in enumerate(pieces))
+
+
+def _as_text(text: str) -> str:
+    plain = _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
     return _REFERENCE.sub(r"\g<0>&ZeroWidthSpace;", plain)
 
 
@@ -52,13 +69,13 @@ def _blocks(section: Section) -> Iterator[str]:
         yield f"### {_escape(section.title)}"
     if section.answer:
         yield _escape(" ".join(section.answer))
-    yield from (f"> **Warning:** {_escape(text)}" for text in section.doubts)
+    yield from (f"> **Warning:** {_prose(text)}" for text in section.doubts)
     yield from map(_table, section.tables)
     if sentences := (*section.notes, *section.findings):
-        yield "\n".join(f"- {_escape(text)}" for text in sentences)
-    yield from (f"> **Warning:** {_escape(text)}" for text in section.warnings)
+        yield "\n".join(f"- {_prose(text)}" for text in sentences)
+    yield from (f"> **Warning:** {_prose(text)}" for text in section.warnings)
     if section.footnotes:
-        yield _escape(" ".join(section.footnotes))
+        yield _prose(" ".join(section.footnotes))
 
 
 def _table(table: Table) -> str:
