@@ -40,6 +40,7 @@ def rewritten(data, *names):
     draft = Draft.of(load_model(data))
     for name in names:
         draft, done = next(BY_NAME[name].attempts(draft), (draft, None))
+        assert not done or done[0].isalpha(), "a leading count reads as an operator's number"
     return write(draft) if done else None
 
 

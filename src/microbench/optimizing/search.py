@@ -71,7 +71,7 @@ class Search:
         """Yield the steps without which no other rewrite could be written."""
         current = self._trials.original
         if current.unloadable:
-            summary = "weights moved inside the flatbuffer"
+            summary = "moved the weights inside the flatbuffer"
             yield (current := current.child(current.draft, self._file_name, "inside", summary))
         if has_plan(current.model):
             yield from self._children(current, DROP_PLAN)
@@ -79,7 +79,7 @@ class Search:
             # Any written file stores equal data once. That is a step of its own, so that its gain
             # is not credited to a change of the outputs.
             shared = current.child(
-                current.draft, self._file_name, "share", "equal data stored once"
+                current.draft, self._file_name, "share", "stored equal data once"
             )
             if len(shared.data) < len(current.data):
                 yield shared

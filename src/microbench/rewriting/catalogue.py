@@ -24,7 +24,10 @@ from microbench.rewriting.repairs.shapes import close_batch, settle_shapes
 
 Benefit = Literal["ram", "flash", "time", "repair"]
 Edit = Callable[[Draft], str | None]
-"""A function that changes a draft and says what it did, or returns None if it did nothing."""
+"""A function that changes a draft and says what it did, or returns None if it did nothing.
+
+The words start with a verb, since a count at the start would look like an operator's number.
+"""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Rewrite:
 
 
 def _drop_plan(draft: Draft) -> str | None:
-    return "the file's own memory plan removed" if has_plan(draft.source) else None
+    return "removed the file's own memory plan" if has_plan(draft.source) else None
 
 
 _REPAIR: tuple[Benefit, ...] = ("repair",)

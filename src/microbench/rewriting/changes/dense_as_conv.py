@@ -21,7 +21,7 @@ def dense_as_convolution(draft: Draft) -> str | None:
         for each in draft.operators
         for step in (_as_convolution(draft, each) if each.op == "FULLY_CONNECTED" else [each])
     ]
-    return f"{counted(len(dense), 'dense layer')} computed by the convolution's kernel"
+    return f"computed {counted(len(dense), 'dense layer')} by the convolution's kernel"
 
 
 def _has_one_row(draft: Draft, operator: Operator) -> bool:

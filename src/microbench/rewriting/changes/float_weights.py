@@ -35,4 +35,4 @@ def expand_hybrid_weights(draft: Draft) -> str | None:
             expanded[index] = draft.add_constant(weights * scales, "float32")
         draft.set_input(position, 1, expanded[index])
     what = counted(len(expanded), "dynamic-range tensor")
-    return f"{what} stored as float32" if expanded else None
+    return f"stored {what} as float32" if expanded else None

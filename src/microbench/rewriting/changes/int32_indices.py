@@ -18,4 +18,4 @@ def use_int32_indices(draft: Draft) -> str | None:
             draft.edit(result, dtype="int32")
             draft.set_options(position, outputType=type_code("int32"))
             narrowed += 1
-    return f"{counted(narrowed, 'output')} changed from int64 to int32" if narrowed else None
+    return f"changed {counted(narrowed, 'output')} from int64 to int32" if narrowed else None

@@ -32,4 +32,4 @@ def use_int8_edges(draft: Draft) -> str | None:
         else:
             kept.append(operator)
     draft.operators = kept
-    return f"{' and '.join(sorted(edges))} changed from float32 to int8" if edges else None
+    return f"changed {' and '.join(sorted(edges))} from float32 to int8" if edges else None

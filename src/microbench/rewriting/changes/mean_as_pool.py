@@ -17,7 +17,7 @@ def mean_as_pool(draft: Draft) -> str | None:
         operators += _as_pool(draft, operator) if is_spatial else [operator]
         replaced += is_spatial
     draft.operators = operators
-    return f"{counted(replaced, 'MEAN')} computed as a pool" if replaced else None
+    return f"replaced {counted(replaced, 'MEAN operator')} by pooling" if replaced else None
 
 
 def _is_spatial_mean(draft: Draft, operator: Operator) -> bool:

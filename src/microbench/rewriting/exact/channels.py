@@ -56,7 +56,7 @@ def remove_dead_channels(draft: Draft) -> str | None:
         dead[np.flatnonzero(dead)[: -alive % _MULTIPLE if alive else _MULTIPLE]] = False
         if dead.any() and _remove(draft, group, dead, ranges):
             removed += int(dead.sum())
-    return f"{counted(removed, 'dead channel')} removed" if removed else None
+    return f"removed {counted(removed, 'dead channel')}" if removed else None
 
 
 def _group_from(draft: Draft, position: int, readers: Mapping[int, list[int]]) -> _Group | None:

@@ -73,7 +73,7 @@ def fold_constants(draft: Draft) -> str | None:
     folded = len(draft.operators) - len(kept)
     draft.operators = [_with_batch_settled(draft, each, from_open_shapes) for each in kept]
     folded += draft.drop_unused_operators() if folded else 0
-    return f"{counted(folded, 'operator')} on constants and shapes folded" if folded else None
+    return f"folded {counted(folded, 'operator')} on constants and shapes" if folded else None
 
 
 def _with_batch_settled(draft: Draft, operator: Operator, from_open_shapes: set[int]) -> Operator:

@@ -26,7 +26,7 @@ def fold_pads(draft: Draft) -> str | None:
     if not folded:
         return None
     draft.drop_unused_operators()
-    return f"{counted(folded, 'PAD')} folded into convolutions"
+    return f"folded {counted(folded, 'PAD operator')} into convolutions"
 
 
 def _can_absorb(draft: Draft, reader: Operator, pad: Operator) -> bool:

@@ -32,8 +32,8 @@ def merge_reshapes(draft: Draft) -> str | None:
     draft.drop_unused_operators()
     after = Counter(each.op for each in draft.operators if each.op in RESHAPES)
     if removed := before.total() - after.total():
-        return f"{counted(removed, 'reshape')} removed"
-    return "one kernel for all reshapes" if len(after) < len(before) else None
+        return f"removed {counted(removed, 'reshape')}"
+    return "used one kernel for all reshapes" if len(after) < len(before) else None
 
 
 def _only_reshapes(draft: Draft, operator: Operator) -> bool:

@@ -12,7 +12,7 @@ from microbench.rewriting.windows import CONVOLUTIONS, window_of
 def strip(draft: Draft) -> str | None:
     draft.is_stripped = True  # The writer does the rest.
     draft.drop_unused_operators()
-    return "names and repeated data removed"
+    return "removed names and repeated data"
 
 
 def strip_with_bias_scales(draft: Draft) -> str | None:
@@ -36,4 +36,4 @@ def strip_with_bias_scales(draft: Draft) -> str | None:
     for index in biases:
         draft.edit(index, quantization=None)
     strip(draft)
-    return "names, bias scales and repeated data removed" if biases else None
+    return "removed names, bias scales and repeated data" if biases else None

@@ -30,15 +30,15 @@ class Arrangement:
     def stripes_summary(self) -> str:
         layers = counted(sum(len(each.positions) for each in self.stripings), "layer")
         counts = " and ".join(dict.fromkeys(str(len(each.stripes)) for each in self.stripings))
-        return f"{layers} run in {counts} stripes"
+        return f"ran {layers} in {counts} stripes"
 
     @property
     def plan_summary(self) -> str:
         if not self.may_overlap:
-            return "a memory plan, with no overlap"
+            return "planned memory, with no overlap"
         pairs = zip(self.striped.operators, self.dilated.operators, strict=True)
         dilated = sum(before != after for before, after in pairs)
-        return "a memory plan with overlap" + (
+        return "planned memory, with overlap" + (
             f" ({counted(dilated, 'layer')} dilated)" if dilated else ""
         )
 

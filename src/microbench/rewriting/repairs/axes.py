@@ -23,7 +23,7 @@ PACK and EXPAND_DIMS add an axis, and SPLIT's first input is not its data.
 
 def count_axes_from_front(draft: Draft) -> str | None:
     changed = sum(_mend(draft, *each) for each in enumerate(draft.operators))
-    return f"negative axes of {counted(changed, 'operator')} counted from 0" if changed else None
+    return f"made the axes of {counted(changed, 'operator')} count from 0" if changed else None
 
 
 def _mend(draft: Draft, position: int, operator: Operator) -> bool:

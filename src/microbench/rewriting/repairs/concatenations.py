@@ -30,8 +30,8 @@ def nest_concatenations(draft: Draft) -> str | None:
             operator = replace(operator, inputs=tuple(waiting))
         operators.append(operator)
     draft.operators = operators
-    what = f"{counted(nested, 'CONCATENATION')} of over {MOST_INPUTS} inputs"
-    return f"{what} nested" if nested else None
+    what = f"{counted(nested, 'CONCATENATION operator')} of over {MOST_INPUTS} inputs"
+    return f"nested {what}" if nested else None
 
 
 def _is_understood(draft: Draft, operator: Operator) -> bool:

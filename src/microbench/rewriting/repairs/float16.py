@@ -18,7 +18,7 @@ def expand_float16(draft: Draft) -> str | None:
         else:
             draft.edit(operator.outputs[0], data=values.astype(np.float32).tobytes())
     expanded, draft.operators = len(draft.operators) - len(kept), kept
-    return f"{counted(expanded, 'float16 tensor')} stored as float32" if expanded else None
+    return f"stored {counted(expanded, 'float16 tensor')} as float32" if expanded else None
 
 
 def _float16_weights(draft: Draft, operator: Operator) -> Array | None:

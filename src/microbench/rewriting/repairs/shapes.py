@@ -36,7 +36,7 @@ def settle_shapes(draft: Draft) -> str | None:
     if not stale:
         return None
     draft.fix_batch()
-    return f"{counted(len(stale), 'missing or stale shape')} put right"
+    return f"corrected {counted(len(stale), 'missing or stale shape')}"
 
 
 def may_have_stale_shapes(draft: Draft) -> bool:
@@ -64,4 +64,4 @@ def close_batch(draft: Draft) -> str | None:
     if not any(draft.tensors[index].open_axes for index in draft.inputs):
         return None
     draft.fix_batch()
-    return "the open batch fixed at the size that the file states"
+    return "fixed the open batch at the size that the file states"
