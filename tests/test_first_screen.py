@@ -310,3 +310,11 @@ def test_a_stored_audit_of_runs_that_were_taken_out_is_ignored():
 def test_the_share_of_a_limit_is_one_phrase():
     text = microbench.report(result(on_chip(run(), "x", 1), on_chip(run("beta", ram=4000), "x", 2)))
     assert re.search(r"\nRAM limit 8,000 +25% used +50% used\n", text)
+
+
+def test_a_plug_ins_yardstick_goes_by_its_own_name():
+    floor = changed(run("floor", (10,), dispatch=0), "runtime", kind="yardstick")
+    beside, alone = prose(result(floor, run(), run("beta", (99_000,)))), prose(result(floor))
+    assert "Apart from floor, alpha is fastest" in beside and "floor is not meant to ship" in beside
+    assert "No real runtime ran, only floor." in alone
+    assert not re.search("baseline|plain C", beside + alone)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from microbench.optimizing.movement import Movement
 from microbench.optimizing.optimization import Optimization
 from microbench.optimizing.proof import Equality
+from microbench.reports.content.yardsticks import nature_of
 from microbench.reports.layout import draw, paint
 from microbench.reports.tables import Cell, Row, Table, Tone
 from microbench.reports.words import change, listed, share
@@ -187,10 +188,10 @@ def _cautions(found: Optimization) -> Iterator[str]:
     for warning in found.result.warnings:
         if warning.model_sha256 in (None, found.after.model.sha256):
             yield warning.message
-    if found.after.runtime.is_yardstick:
+    if (runtime := found.after.runtime).is_yardstick:
         command = found.how_to_get_a_runtime or "microbench runtime add"
         yield (
-            f"These figures are for {found.after.runtime.name}, which is plain C with no runtime. "
+            f"These figures are for {runtime.name}, which is {nature_of(runtime)}. "
             f"Add a runtime that you could ship with `{command}`, and optimize for that."
         )
     for name, why in found.left_out.items():

@@ -103,7 +103,7 @@ class RuntimeInfo(Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
     """The compiler flags of the adapter."""
     kind: str | None = None
-    """The kind of runtime: "interpreter", "compiler", or "yardstick" for the built-in baseline."""
+    """The kind of runtime: "interpreter", "compiler", or "yardstick" for one like baseline."""
     commit: str | None = None
     """The git commit of its sources, with "-dirty" if they were edited; None without git."""
     date: str | None = None
@@ -124,10 +124,15 @@ class RuntimeInfo(Struct, frozen=True, kw_only=True):
         return next(filter(self.name.startswith, adapters), self.adapter)
 
     @property
+    def is_baseline(self) -> bool:
+        """Whether this is microbench's own yardstick, and not a plug-in's."""
+        return self.adapter == "baseline"
+
+    @property
     def is_yardstick(self) -> bool:
-        """Whether this is a baseline, which is shown for reference and is not meant to ship."""
+        """Whether this runtime is shown only for reference, and is not meant to ship."""
         # Results of the first release state no kind, and it had one yardstick.
-        return self.kind == "yardstick" if self.kind else self.adapter == "baseline"
+        return self.kind == "yardstick" if self.kind else self.is_baseline
 
 
 class Time(Struct, frozen=True, kw_only=True):

@@ -80,7 +80,7 @@ def caveats(result: Result) -> list[ResultWarning]:
 @_warning
 def only_baseline(download: str | None) -> str:
     get_one = f"For tf-micro with nothing to build, run `{download}`. " if download else ""
-    return f"Only the built-in baseline ran. {get_one}`runtime add` also takes your own builds."
+    return f"There is no real runtime to run. {get_one}`runtime add` also takes your own builds."
 
 
 @_warning

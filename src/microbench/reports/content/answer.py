@@ -1,11 +1,12 @@
 """The sentences that open a report: who wins what, what fails, and what comes closest."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.cells import price, text
 from microbench.reports.content.limits import standing
+from microbench.reports.content.yardsticks import yardstick_names
 from microbench.reports.words import listed, ratio, some
 from microbench.results.durations import has_deadline, has_slower_input
 from microbench.results.grouping import grouped
@@ -16,7 +17,6 @@ from microbench.results.warnings import KERNELS_ONLY
 from microbench.support.text import counted
 
 _PASSED_OVER = {
-    "yardstick": "baseline",
     "limits": "runs that may miss the limits",
     "status": "runs that are not ok",
     "inputs": "runs on other data",
@@ -63,7 +63,7 @@ def _outcome(table: Comparison) -> Iterator[str]:
     """Yield the opening sentences if only the baseline ran, or if no run can win."""
     ranking = table.ranking
     if ranking.counts_yardsticks:
-        yield "No real runtime ran, only the built-in baseline."
+        yield f"No real runtime ran, only {yardstick_names(table.runs, says_built_in=True)}."
     if ranking.contenders:
         return
     subject = "No real runtime" if table.has_yardstick else "Nothing"
@@ -116,7 +116,7 @@ def _titles(table: Comparison, leads: Sequence[Lead], gives_margins: bool = Fals
         scope = " of those with a figure" if lead.is_partial else ""
         return subject, f"{metric.superlative}{scope} ({detail})"
 
-    return _claims(map(title, leads), {each for lead in leads for each in lead.passed_over})
+    return _claims(map(title, leads), leads, table.runs)
 
 
 def _excess(factor: float) -> str:
@@ -125,10 +125,12 @@ def _excess(factor: float) -> str:
     return f"{factor - 1:.0%} more" if factor >= 1.01 else "under 1% more"
 
 
-def _claims(titles: Iterable[tuple[str, str]], passed_over: Collection[str]) -> str:
+def _claims(titles: Iterable[tuple[str, str]], leads: Sequence[Lead], runs: Sequence[Run]) -> str:
     """Return one sentence of who wins what. It names any better runs that could not win."""
     claims = "; ".join(f"{subject} {listed(won)}" for subject, won in grouped(titles).items())
-    apart = [words for exclusion, words in _PASSED_OVER.items() if exclusion in passed_over]
+    passed_over = {exclusion for lead in leads for exclusion in lead.passed_over}
+    apart = [yardstick_names(runs)] if "yardstick" in passed_over else []
+    apart += [words for exclusion, words in _PASSED_OVER.items() if exclusion in passed_over]
     return f"Apart from {listed(apart)}, {claims}." if apart else f"{claims}."
 
 
@@ -188,7 +190,7 @@ def _most_wins(found: Sequence[Comparison]) -> Iterator[str]:
         leaders = sorted(label for label in counts if counts[label] == most)
         subject = f"{listed(leaders)} {'are each' if len(leaders) > 1 else 'is'}"
         titles.append((subject, f"{superlative} in {most:,}{total}"))
-    yield _claims(titles, {each for _, lead in leads for each in lead.passed_over})
+    yield _claims(titles, [lead for _, lead in leads], [run for x in contests for run in x.runs])
 
 
 def _tally(whole: Comparison) -> Iterator[str]:

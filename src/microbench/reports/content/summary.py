@@ -18,6 +18,7 @@ from microbench.reports.content.limits import (
     verdict,
     with_share,
 )
+from microbench.reports.content.yardsticks import nature_of
 from microbench.reports.tables import Cell, Row, Section, Table, words
 from microbench.results.durations import has_deadline
 from microbench.results.grouping import grouped
@@ -97,8 +98,11 @@ def _by_speed(entries: Sequence[SummaryRow], ranking: Ranking, is_short: bool) -
 def ranking_notes(table: Comparison) -> Iterator[str]:
     """Yield why the baseline cannot win, and why there are no ratios to --against, if so."""
     if table.has_yardstick:
-        name = next(run.runtime.name for run in table.runs if run.runtime.is_yardstick)
-        yield f"{name} is plain C with no runtime, shown for reference, and cannot win."
+        yield from dict.fromkeys(
+            f"{run.runtime.name} is {nature_of(run.runtime)}, shown for reference, and cannot win."
+            for run in table.runs
+            if run.runtime.is_yardstick
+        )
     if table.reference and table.reference.status != "ok":
         yield f"There are no ratios to {table.against}, since it is not ok."
 
