@@ -124,3 +124,11 @@ def test_a_model_too_large_for_the_board(compare, tmp_path):
         (run,) = compare(*arguments, status=1)["runs"]
         assert run["status"] == "does_not_fit"
         assert phrase in run["reason"]
+
+
+def test_a_log_line_that_is_cut_says_where_the_rest_is(compare, config):
+    line = "x" * 250 + "end"
+    chosen = register(config, wordy=["REFUSE", f'LOG_ERROR="{line}"'])
+    (run,) = compare(MODEL, *chosen, status=1)["runs"]
+    assert 'x..."' in run["reason"] and "--format json has the whole line" in run["reason"]
+    assert line in run["log"]

@@ -72,7 +72,8 @@ def _reason_from_twin(run: Run, others: list[Runtime], run_on: Callable[[Runtime
         return ""
     twin = run_on(max(twins, key=lambda each: each.build.kernels == run.runtime.build.kernels))
     if twin.log and twin.blamed == run.blamed and not twin.has_figures:
-        return f'A build of the same revision with logs says: "{twin.log[0][:200].rstrip(".")}".'
+        # This run's log is in no result, so its line is not cut.
+        return f'A build of the same revision with logs says: "{twin.log[0].rstrip(".")}".'
     return "This build has no log strings, and the build with logs does not fail in the same way."
 
 

@@ -32,6 +32,7 @@ from microbench.wire.protocol import (
     StepStatus,
 )
 
+_LONGEST_QUOTE = 200
 # The keys are bits of the Configurable Fault Status Register.
 _FAULT_CAUSES = {
     0: "a jump to memory that holds no code",
@@ -69,7 +70,10 @@ def _explain(case: Case, program: Program, measured: Measurement) -> Reason:
     # The first logged error may come from another operator than the one that failed.
     failed = bad.failure and bad.failure.step and bad.failure.step.failed_operator
     errors = [text for text in errors if failed and text.operator == failed] or errors
-    logged = next(iter(log_lines(errors)), "")[:200].rstrip(".")
+    logged = next(iter(log_lines(errors)), "")
+    the_rest = (
+        " --format json has the whole line, in its log." if len(logged) > _LONGEST_QUOTE else ""
+    )
     logging_operator = errors[0].operator if errors else None
     logged_in = place_of(case.model, logging_operator)
     if bad.failure:
@@ -81,10 +85,10 @@ def _explain(case: Case, program: Program, measured: Measurement) -> Reason:
     elif mismatch := first_mismatch(measured):
         reason = _wrong_output(case, mismatch)
     else:
-        text = f'It logged an error{logged_in} but reported success: "{logged}".'
+        text = f"It logged an error{logged_in} but reported success: {_quoted(logged)}.{the_rest}"
         return Reason("logged_error", text, logging_operator)
     where = "" if logging_operator == reason.operator else logged_in
-    text = reason.text + (f'; it logged "{logged}"{where}.' if logged else ".")
+    text = reason.text + (f"; it logged {_quoted(logged)}{where}.{the_rest}" if logged else ".")
     if reason.cause == "wrong_result" and program.recipe.likely_trouble:
         text += f" {program.recipe.likely_trouble}"
     return Reason(reason.cause, text, reason.operator or logging_operator)
@@ -97,6 +101,13 @@ def _wrong_output(case: Case, mismatch: Mismatch) -> Reason:
         explain_mismatch(case.model, mismatch),
         (operator.subgraph, operator.index) if operator else None,
     )
+
+
+def _quoted(line: str) -> str:
+    """Return a line of a runtime's log in quotes. A long one is cut, and ends in "..."."""
+    if len(line) > _LONGEST_QUOTE:
+        return f'"{line[:_LONGEST_QUOTE]}..."'
+    return f'"{line.rstrip(".")}"'
 
 
 def log_lines(texts: Iterable[LogText]) -> tuple[str, ...]:
