@@ -22,6 +22,7 @@ from microbench.running.scheduler import Execution, Progress, carry_out
 from microbench.support.files import PathLike, write_atomically
 from microbench.support.log import logger
 from microbench.support.outputs import check_writable
+from microbench.support.text import counted
 
 
 @with_keywords
@@ -69,5 +70,5 @@ def operators(
         journal.log_reuse(len(result.runs))
     if save_failures is not None:
         saved = bug_reports.save_failures(result, cases, Path(save_failures))
-        logger.info("Saved %d failing case(s) in %s.", saved, save_failures)
+        logger.info("Saved %s in %s.", counted(saved, "failing case"), save_failures)
     return result

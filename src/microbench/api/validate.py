@@ -27,7 +27,7 @@ class Validation:
     model: str
     op: str | None
     ratio_to: str | None
-    """The other chip, if the engine is closed, so that only the ratio to that was checked."""
+    """A second chip, if the measured build is not available, so that only a ratio was checked."""
     silicon: int
     estimate: int | None
     runtime: str | None

@@ -6,18 +6,28 @@ from collections.abc import Iterator
 from microbench.optimizing.movement import Movement
 from microbench.optimizing.optimization import Optimization
 from microbench.optimizing.proof import Equality
+from microbench.reports.content import cells
 from microbench.reports.content.yardsticks import nature_of
 from microbench.reports.layout import draw, paint
-from microbench.reports.tables import Cell, Row, Table, Tone
+from microbench.reports.tables import Cell, Row, Table
 from microbench.reports.words import change, listed, share
 from microbench.results.durations import duration
-from microbench.results.metrics import COSTS, DURATION, FLASH, RAM, TIME, metric_named
+from microbench.results.metrics import (
+    ACCURACY,
+    COSTS,
+    DURATION,
+    ERROR,
+    FLASH,
+    RAM,
+    TIME,
+    Metric,
+    metric_named,
+)
 from microbench.results.schema import Limit, Run
 from microbench.support.quantities import duration_text
 from microbench.support.text import counted, printable
 
 _WIDEST = 100
-_BENEFITS = {"ram": "RAM", "flash": "flash", "time": "time"}
 
 
 def screen(found: Optimization, width: int, color: bool) -> str:
@@ -56,7 +66,7 @@ def _answer(found: Optimization) -> str:
         opening = f"Wrote {found.output}, which runs correctly with {target}. The original fails."
     else:
         opening = f"Wrote {found.output}: {_gains_in_words(before, after)}, with {target}."
-    if missed := [_shortfall(each, after) for each in after.limits if each.headroom < 0]:
+    if missed := [_shortfall(each, after) for each in after.exceeded_limits.values()]:
         return f"{opening} It is the closest to the limits, but {listed(missed)}."
     if any(each.too_close for each in after.limits):
         return f"{opening} Its time is too close to the deadline to tell."
@@ -83,52 +93,39 @@ def _shortfall(limit: Limit, run: Run) -> str:
 def _figures(found: Optimization) -> Table:
     before, after = found.before, found.after
     rows = [
-        Row(each.heading(after.time.unit), _pair(each.read(before), each.read(after)))
+        Row(each.heading(after.time.unit), _pair(each, each.read(before), each.read(after)))
         for each in COSTS
     ]
     if new := duration(after):
         old = duration(before)
         label = "Time, estimated" if after.estimate else "Time"
-        cells = (Cell(duration_text(old.best)) if old else Cell(), Cell(duration_text(new.best)))
-        rows.insert(1, Row(label, cells))
-    rows.append(Row("File, bytes", _pair(*found.file_sizes)))
+        times = (Cell(duration_text(old.best)) if old else Cell(), Cell(duration_text(new.best)))
+        rows.insert(1, Row(label, times))
+    rows.append(Row("File, bytes", _pair(FLASH, *found.file_sizes)))
     if after.accuracy:
-        label = "Mean error" if after.accuracy.correct is None else "Accuracy"
-        rows.append(Row(label, (_accuracy(before), _accuracy(after))))
-    table = Table("", ("before", "after"), tuple(rows))
+        score = ERROR if after.accuracy.correct is None else ACCURACY
+        texts = (cells.text(score, run) for run in (before, after))
+        rows.append(Row(score.title, tuple(Cell(each) if each else Cell() for each in texts)))
     if found.steps:
-        return table
+        return Table("", ("before", "after"), tuple(rows))
     return Table("", (before.model.name,), tuple(r._replace(cells=r.cells[:1]) for r in rows))
 
 
-def _pair(old: float | None, new: float | None) -> tuple[Cell, Cell]:
+def _pair(metric: Metric, old: float | None, new: float | None) -> tuple[Cell, Cell]:
     if old is None or new is None:
         return Cell(), Cell() if new is None else Cell(f"{new:,}")
-    return Cell(f"{old:,}"), Cell(f"{new:,}", change(old, new), _tone(new - old))
-
-
-def _tone(growth: float) -> Tone:
-    return "good" if growth < 0 else "bad" if growth else ""
-
-
-def _accuracy(run: Run) -> Cell:
-    accuracy = run.accuracy
-    if accuracy is None:
-        return Cell()
-    if accuracy.correct is not None:
-        return Cell(share(accuracy.correct, accuracy.samples))
-    return Cell() if accuracy.mean_error is None else Cell(f"{accuracy.mean_error:.4g}")
+    return Cell(f"{old:,}"), Cell(f"{new:,}", change(old, new), cells.tone_of(metric, old, new))
 
 
 def _gains(found: Optimization) -> Table:
     rows, last = [], found.before
     for step in found.steps:
-        cells = []
+        gains = []
         for metric in COSTS:
             old, new = metric.read(last), metric.read(step.run)
             growth = None if old is None or new is None else new - old
-            cells.append(Cell() if growth is None else Cell(f"{growth:+,}" if growth else "0"))
-        rows.append(Row(step.summary if step.is_exact else f"{step.summary} *", tuple(cells)))
+            gains.append(Cell() if growth is None else Cell(f"{growth:+,}" if growth else "0"))
+        rows.append(Row(step.summary if step.is_exact else f"{step.summary} *", tuple(gains)))
         last = step.run if step.run.has_figures else last
     return Table("What each rewrite gave", tuple(each.title for each in COSTS), tuple(rows))
 
@@ -215,8 +212,7 @@ def _next_steps(found: Optimization) -> Iterator[str]:
 
 
 def _offers(found: Optimization) -> Iterator[str]:
-    misses_ram = any(each.metric == RAM.key and each.headroom < 0 for each in found.after.limits)
-    if found.ram_to_save and not misses_ram:
+    if found.ram_to_save and RAM.key not in found.after.exceeded_limits:
         yield (
             f"A tighter --max-ram could save about {found.ram_to_save:,} more bytes, at a cost in "
             "flash or time."
@@ -231,7 +227,8 @@ def _offers(found: Optimization) -> Iterator[str]:
         if "repair" in offer.helps:
             yield f"--allow {offer.name} would {offer.phrase}, which may make it run."
         else:
-            changes.append(f"{offer.name} ({', '.join(_BENEFITS[each] for each in offer.helps)})")
+            gains = ", ".join(metric_named(each).name for each in offer.helps)
+            changes.append(f"{offer.name} ({gains})")
     if changes:
         yield f"--allow can also change outputs or their types, to save more: {', '.join(changes)}."
 
@@ -239,8 +236,7 @@ def _offers(found: Optimization) -> Iterator[str]:
 def _obstacles(found: Optimization) -> Iterator[str]:
     """Yield how near the model is to its least possible RAM, and why it misses a limit."""
     run, floor, memory = found.after, found.floor, found.after.memory
-    missed = {limit.metric for limit in run.limits if limit.headroom < 0}
-    used = memory.arena_activations
+    missed, used = run.exceeded_limits.keys(), memory.arena_activations
     if found.steps and memory.arena_minimum:
         yield f"Give it an arena of {memory.arena_minimum:,} bytes."
     if floor:

@@ -18,7 +18,7 @@ from microbench.model.memory_plan import KernelLibrary
 from microbench.running.case import Case, make_job
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
-from microbench.running.plan import plan_for
+from microbench.running.plan import as_loaders, plan_for
 from microbench.running.scheduler import Execution, Progress, carry_out
 from microbench.support import processes
 from microbench.wire.session import Session
@@ -63,8 +63,9 @@ class Bench:
             self.announce("Measuring", ahead=done)
 
         if models:
-            loaders = [partial(lambda model: model, each) for each in models]
-            plan = replace(self._plan, models=loaders, options_for=lambda *names: options)
+            plan = replace(
+                self._plan, models=as_loaders(models), options_for=lambda *names: options
+            )
             execution = Execution(keeps_outputs=True, gives_next_steps=False, progress=report)
             _, outcomes = carry_out(plan, execution)
             self._outcomes.update(zip(((m.name, m.sha256) for m in models), outcomes, strict=True))

@@ -85,7 +85,8 @@ def _proven_best(
             return best, *_evidence(trials, best)
         except NotProvenError as error:
             culprit, why = _first_unproven(trials, best, error)
-            # This step was left out before, so no rewrite can do without it.
+            # If the search used it though it was left out, every candidate needs it. Only the
+            # original is then left.
             if culprit.name in search.left_out:
                 original = trials.original
                 return original if trials.works(original) else None, [], None

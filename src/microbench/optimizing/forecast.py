@@ -17,12 +17,14 @@ _FLASH_OF_A_PLAN = 100
 
 
 class Forecast:
+    """The likely costs of one graph's layouts, scaled from that graph's measured run."""
+
     def __init__(self, draft: Draft, run: Run, kernels: Kernels) -> None:
         self._draft, self._kernels = draft, kernels
         self._work, self._copying, self._bookkeeping = self._totals(draft)
         least = Demands.of(draft, kernels, may_overlap=False).least
         self.may_follow_plans = may_follow_plans(run)
-        # What a runtime with its own plan takes beyond the least is not for a layout to save.
+        # A runtime that ignores plans would keep its own waste, so that does not count as a saving.
         self.activations = (self.may_follow_plans and run.memory.arena_activations) or least
         self._least_that_saves = self.activations if run.memory.is_arena_set_by_setup else 0
         # A model that is too large for the board has no figures, and only RAM matters then.

@@ -20,9 +20,11 @@ class Rank(NamedTuple):
     """A candidate's sort key, in which lower is better."""
 
     shortfall: float
+    """The sum of the shares by which limits are missed."""
     worsening: float
-    """By how much the candidate is worse than the original, if no cost may grow."""
+    """The sum of the shares by which costs grew. It is 0 where the goal lets them grow."""
     score: float
+    """The logarithm of the cost to reduce, or of the product of all three."""
     file_size: int = 0
 
 

@@ -84,4 +84,4 @@ class Optimization:
     @property
     def failed(self) -> bool:
         """Whether the command exits with status 1: nothing was written, or a limit is missed."""
-        return self.output is None or any(limit.headroom < 0 for limit in self.after.limits)
+        return self.output is None or self.after.is_over_limit

@@ -8,11 +8,17 @@ from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.forecast import Forecast
 from microbench.optimizing.goal import Goal, Rank, Tradeoff
 from microbench.optimizing.trials import Trials
-from microbench.rewriting.catalogue import DROP_PLAN, OPEN_BATCH, OVERLAP, REWRITES, Rewrite
+from microbench.rewriting.catalogue import (
+    DROP_PLAN,
+    OPEN_BATCH,
+    OVERLAP,
+    PLAN,
+    REWRITES,
+    STRIPES,
+    Rewrite,
+)
 from microbench.rewriting.memory.layouts import Arrangement, layouts_of
 from microbench.rewriting.memory.planner import MemoryPlan, plan_memory
-
-PLAN, STRIPES = "plan", "stripes"
 
 _LAYOUTS_MEASURED = 2
 _LAYOUTS_MEASURED_TO_MEET_A_LIMIT = 6

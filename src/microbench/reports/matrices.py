@@ -1,4 +1,7 @@
-"""Render a result of `operators` as a table, Markdown, HTML or CSV. Other formats are as usual."""
+"""Render a result of `operators` as a table, Markdown, HTML or CSV.
+
+In the other formats, it is written as any other result is.
+"""
 
 from collections.abc import Callable
 

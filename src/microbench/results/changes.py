@@ -139,9 +139,6 @@ def compare_runs(old: Run | None, new: Run | None, allows_model_change: bool = F
 def differ_only_by_timing_model(old: Run, new: Run) -> bool:
     """Return whether a new timing model alone moved a run to the other side of its deadline."""
 
-    def other_misses(run: Run) -> set[str]:
-        return {each.metric for each in run.limits if each.headroom < 0} - {DURATION.key}
-
     def deadlines(run: Run) -> list[int]:
         return [each.limit for each in run.limits if each.metric == DURATION.key]
 
@@ -149,7 +146,7 @@ def differ_only_by_timing_model(old: Run, new: Run) -> bool:
     return (
         (met.status, missed.status) == ("ok", "does_not_fit")
         and is_no_slower_but_retimed(met, missed)
-        and not other_misses(missed)
+        and missed.exceeded_limits.keys() <= {DURATION.key}
         and deadlines(old) == deadlines(new)
     )
 

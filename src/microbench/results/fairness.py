@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from microbench.results import warnings
 from microbench.results.grouping import grouped
+from microbench.results.pairing import is_retimed
 from microbench.results.ranking import on_other_inputs, side_by_side
 from microbench.results.schema import ResultWarning, Run, RuntimeInfo
 
@@ -36,7 +37,7 @@ def audit(runs: Sequence[Run]) -> Iterator[ResultWarning]:
         if others := [run for run in on_other_inputs(table) if run.has_figures]:
             names = (run.runtime.name + (" (stored)" if run.stored else "") for run in others)
             raised.append(warnings.other_inputs(dict.fromkeys(names)))
-        if len({run.estimate.timing_model for run in table if run.estimate}) > 1:
+        if is_retimed(*table):
             raised.append(warnings.other_timing_model())
         yield from (warnings.about_model(w, table[0].model, table[0].board.name) for w in raised)
 

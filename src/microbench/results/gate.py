@@ -96,7 +96,7 @@ class Gate:
 def _over_budget(old: Run | None, new: Run | None) -> Iterator[GateFailure]:
     if new is None or not new.failed:
         return
-    for limit in (each for each in new.limits if each.headroom < 0):
+    for limit in new.exceeded_limits.values():
         text = metric_named(limit.metric).shortfall(limit, new.time.unit)
         if old and limit.metric == DURATION.key and is_no_slower_but_retimed(old, new):
             yield GateFailure(f"{text} by the new timing model, with no more instructions", False)

@@ -95,7 +95,7 @@ def history_of(results: Iterable[tuple[str, Result]], threshold: float) -> Histo
         for run in (run for run in result.runs if not run.stored):
             cases[run.model.name, run.board.name, run.runtime.name].append((source, run))
     joined = list(_with_releases_joined(cases))
-    if any(len({run.estimate.timing_model for _, run in x if run.estimate}) > 1 for _, x in joined):
+    if any(is_retimed(*(run for _, run in named)) for _, named in joined):
         said[RETIMED] = None
     series = (_series(name, runs, threshold) for name, runs in joined)
     return History(threshold=threshold, series=tuple(series), caveats=tuple(said))

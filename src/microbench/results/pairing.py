@@ -68,9 +68,9 @@ def is_like_for_like(old: Run, new: Run) -> bool:
     return not _differences(old, new).keys() - {_CONDITIONS["model.sha256"]}
 
 
-def is_retimed(old: Run, new: Run) -> bool:
+def is_retimed(*runs: Run) -> bool:
     """Return whether the runs' estimates come from different versions of the timing model."""
-    return len({run.estimate.timing_model for run in (old, new) if run.estimate}) > 1
+    return len({run.estimate.timing_model for run in runs if run.estimate}) > 1
 
 
 def _differences(old: Run, new: Run) -> dict[str, str]:

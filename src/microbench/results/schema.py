@@ -448,9 +448,13 @@ class Run(Struct, frozen=True, kw_only=True):
     """The energy of an inference, if the run has a duration and its chip's power is known."""
 
     @property
+    def exceeded_limits(self) -> dict[str, Limit]:
+        """The limits that it misses, by metric. Against an estimate, the best estimate decides."""
+        return {limit.metric: limit for limit in self.limits if limit.headroom < 0}
+
+    @property
     def is_over_limit(self) -> bool:
-        """Whether it misses a limit. Against an estimate, the best estimate decides."""
-        return any(limit.headroom < 0 for limit in self.limits)
+        return bool(self.exceeded_limits)
 
     @property
     def has_figures(self) -> bool:

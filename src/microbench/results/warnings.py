@@ -12,6 +12,7 @@ from typing import ParamSpec
 from msgspec.structs import replace
 
 from microbench.results.schema import ModelInfo, Result, ResultWarning, Run
+from microbench.support.text import counted
 
 Facts = ParamSpec("Facts")
 
@@ -283,8 +284,8 @@ def leak(runtime: str, size: int) -> str:
 @_warning
 def retries(runtime: str, count: int) -> str:
     return (
-        f"{runtime} was measured again {count} time(s), after damaged frames, a reset or a hang. "
-        "The figures are sound, but check the cable and the power supply."
+        f"{runtime} was measured again {counted(count, 'time')}, after damaged frames, a reset or "
+        "a hang. The figures are sound, but check the cable and the power supply."
     )
 
 

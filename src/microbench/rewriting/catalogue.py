@@ -91,6 +91,7 @@ REWRITES = (
     OPEN_BATCH,
 )  # fmt: skip
 
-OVERLAP = "overlap"
+# These name the layouts in the arena, which are chosen after the rewrites of the graph.
+PLAN, STRIPES, OVERLAP = "plan", "stripes", "overlap"
 ALLOWABLE = (OVERLAP, *(each.name for each in REWRITES if not each.is_exact))
 """The names that --allow takes."""

@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from microbench.model.flatbuffer import DAMAGE
 from microbench.model.graph import Model
 from microbench.model.memory_plan import Kernels, has_plan, plan_fault
-from microbench.rewriting.catalogue import DROP_PLAN, OPEN_BATCH, OVERLAP, REWRITES, SHAPES, Benefit
+from microbench.rewriting.catalogue import (
+    DROP_PLAN,
+    OPEN_BATCH,
+    OVERLAP,
+    PLAN,
+    REWRITES,
+    SHAPES,
+    STRIPES,
+    Benefit,
+)
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.memory.demands import Demands, can_plan
 from microbench.rewriting.memory.dilation import dilation_choices
@@ -87,9 +96,9 @@ def _layouts(
 ) -> Iterator[Opportunity]:
     worthwhile = least * _WORTH_SAYING
     if activations and (saved := activations - first) > worthwhile:
-        yield Opportunity("plan", "plan the arena better", ("ram",), ram_saved=saved)
+        yield Opportunity(PLAN, "plan the arena better", ("ram",), ram_saved=saved)
     if (saved := least - least_with_stripes(draft, kernels)) > worthwhile:
-        yield Opportunity("stripes", "run the largest layers in stripes", ("ram",), ram_saved=saved)
+        yield Opportunity(STRIPES, "run the largest layers in stripes", ("ram",), ram_saved=saved)
     *_, dilated = dilation_choices(draft, kernels)
     saved = least - Demands.of(dilated, kernels, may_overlap=True).least
     if saved > worthwhile and not has_plan(draft.source):

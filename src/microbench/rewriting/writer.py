@@ -128,11 +128,10 @@ class _Writer:
 
     def _tensor(self, index: int) -> Any:
         tensor, originals = self._draft.tensors[index], self._draft.source.main.tensors
-        if index < len(originals) and tensor is originals[index]:
+        if index < len(originals):
             table = copy.copy(self._source.subgraphs[0].tensors[index])
-        elif index < len(originals):
-            table = copy.copy(self._source.subgraphs[0].tensors[index])
-            _describe(table, tensor, originals[index])
+            if tensor is not originals[index]:
+                _describe(table, tensor, originals[index])
         else:
             table = schema.TensorT(hasRank=not tensor.shape)
             _describe(table, tensor, None)

@@ -3,7 +3,6 @@
 import io
 import shlex
 import textwrap
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import numpy as np
 from microbench.check.reference import NAME, Evaluator, outputs_of, reference_for
 from microbench.matrix.family import MatrixCase
 from microbench.model.graph import Model, Tensors
+from microbench.results.grouping import grouped
 from microbench.results.matrix import is_fault, probe_of
 from microbench.results.schema import Result, Run
 from microbench.support import host_worker
@@ -22,9 +22,7 @@ _HOST_SECONDS = 60
 
 def save_failures(result: Result, cases: Sequence[MatrixCase], folder: Path) -> int:
     """Write a folder for each failing case, and return how many there are."""
-    failing = defaultdict(list)
-    for run in filter(is_fault, result.runs):
-        failing[run.model.name].append(run)
+    failing = grouped((run.model.name, run) for run in result.runs if is_fault(run))
     for case in (case for case in cases if case.file_name in failing):
         model, samples = case.build()
         expected = host_worker.call(_right_outputs, model, samples, timeout=_HOST_SECONDS)

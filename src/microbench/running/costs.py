@@ -26,8 +26,7 @@ def lacking(run: Run) -> list[Benefit]:
         TIME.key: "time",
         DURATION.key: "time",
     }
-    missed = (each.metric for each in run.limits if each.headroom < 0)
-    return list(dict.fromkeys(kinds[metric] for metric in missed if metric in kinds))
+    return list(dict.fromkeys(kinds[metric] for metric in run.exceeded_limits if metric in kinds))
 
 
 def where_it_goes(case: Case, run: Run) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """A clean measurement's passes, turned into the figures of a Run."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,10 +10,11 @@ from microbench.measure.passes import Pass
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.model.graph import Model
+from microbench.results.grouping import grouped
 from microbench.results.schema import Memory, OperatorResult, Time, Unit
 from microbench.results.statistics import summarise
 from microbench.running.case import Case, Program
-from microbench.wire.protocol import OperatorCall, OperatorId
+from microbench.wire.protocol import OperatorId
 
 _MOST_PARTS_NAMED = 4  # More would push the figures out of a table.
 _UNSEEN_IN_A_PROJECT = {
@@ -136,9 +136,7 @@ def _operators(
     if traced is None or not traced.performed[TIMED].calls:
         return ()
     timed = traced.performed[TIMED]
-    calls: dict[OperatorId, list[OperatorCall]] = defaultdict(list)
-    for call in timed.calls:
-        calls[call.operator].append(call)
+    calls = grouped((call.operator, call) for call in timed.calls)
     # The cost of entering and leaving a hook is charged to the enclosing operator. The traced and
     # plain passes differ by just that cost, so their difference is what to subtract.
     hook_cost = max(timed.invoke.time - plain.performed[TIMED].invoke.time, 0) / len(timed.calls)

@@ -14,7 +14,7 @@ from microbench.model.graph import Model
 from microbench.results.schema import RuntimeInfo
 from microbench.running.case import Program, RuntimeOnBoard
 from microbench.running.options import Options
-from microbench.running.plan import Plan, PlanColumn
+from microbench.running.plan import Plan, PlanColumn, as_loaders
 from microbench.runtimes import custom
 from microbench.runtimes.plugins import installed
 from microbench.runtimes.protocol import Plugin
@@ -54,7 +54,7 @@ def plan_flashed(
         on_board = RuntimeOnBoard.refusing(info, error)
     columns = (PlanColumn(board, on_board),)
     raised = _plugin_of(on_board.info.adapter).warnings
-    return Plan([lambda: models[0]], columns, {board.name: device}, lambda *names: options, raised)
+    return Plan(as_loaders(models), columns, {board.name: device}, lambda *names: options, raised)
 
 
 def _plugin_of(adapter: str) -> Plugin:

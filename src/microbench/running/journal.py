@@ -88,7 +88,7 @@ def journal_for(
         yield None
         return
     path = Path(f"{output}.partial")
-    # An example is /dev/stdout, redirected to a file.
+    # A link such as /dev/stdout may lie in a folder that cannot be written, unlike its target.
     if output.is_symlink() and not path.exists():
         path = Path(f"{output.resolve()}.partial")
     with _errors_explained(path):

@@ -26,6 +26,8 @@ _MOST_DATASETS_KEPT = 64
 
 @dataclass(frozen=True, kw_only=True)
 class Options(DataOptions):
+    """One case's options. option_table.py says what each one means to a user."""
+
     shape: Shapes = ()
     signature: str | None = None
     seed: int = 0

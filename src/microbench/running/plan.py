@@ -87,8 +87,12 @@ def plan_for(
     for board in boards:
         options.check_suits(board)
     selections = [(board, select_runtimes(runtimes, board)) for board in boards]
-    loaders = [partial(lambda model: model, model) for model in models]
-    return plan_columns(loaders, selections, lambda *names: options, search=search)
+    return plan_columns(as_loaders(models), selections, lambda *names: options, search=search)
+
+
+def as_loaders(models: Iterable[Model]) -> list[Callable[[], Model]]:
+    """Return models that are already loaded in the form that a Plan takes."""
+    return [partial(lambda model: model, model) for model in models]
 
 
 def plan_columns(

@@ -34,6 +34,8 @@ _STATUS_OF: dict[Cause, Status] = {
 
 @dataclass(frozen=True)
 class Reason:
+    """The cause of a failure, with the sentence that explains it."""
+
     cause: Cause
     text: str
     operator: OperatorId | None = None

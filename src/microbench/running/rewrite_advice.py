@@ -9,7 +9,7 @@ from microbench.model.memory_plan import KernelLibrary
 from microbench.model.trouble import unrunnable_operators
 from microbench.results.metrics import DURATION, RAM, TIME
 from microbench.results.schema import Run
-from microbench.rewriting.catalogue import OVERLAP
+from microbench.rewriting.catalogue import OVERLAP, PLAN
 from microbench.rewriting.outlook import Opportunity, opportunities
 from microbench.running.case import Case
 from microbench.running.costs import lacking, time_shares
@@ -37,7 +37,7 @@ def rewrite_advice(case: Case, run: Run) -> str:
         has_wrong_shape=run.cause == "wrong_shape",
     )
     if not may_follow_plans(run):
-        found = [each for each in found if each.name not in ("plan", OVERLAP)]
+        found = [each for each in found if each.name not in (PLAN, OVERLAP)]
     chosen = dict(_cures(case, run, found) if lacking(run) else _repairs(case, run, found))
     if not chosen:
         return ""
@@ -47,8 +47,7 @@ def rewrite_advice(case: Case, run: Run) -> str:
 
 def _cures(case: Case, run: Run, found: list[Opportunity]) -> Iterator[tuple[Opportunity, str]]:
     """Yield the best rewrite for each resource that the run is short of, preferring exact ones."""
-    shares = time_shares(run)
-    missed = {each.metric: each for each in run.limits if each.headroom < 0}
+    shares, missed = time_shares(run), run.exceeded_limits
 
     def share(rewrite: Opportunity) -> float:
         return sum(shares.get((0, index), 0) for index in rewrite.operators)

@@ -13,6 +13,7 @@ from microbench.results import warnings
 from microbench.results.schema import ResultWarning, Run
 from microbench.running.case import Case, Program
 from microbench.running.check_summary import explain_mismatch
+from microbench.support.text import counted
 
 _MOST_LIKELY_MILLISECONDS = 60_000
 """The largest --max-time with no unit that may have been meant as milliseconds."""
@@ -44,8 +45,9 @@ def run_warnings(
     if run.status == "ok" and measured.evidence:
         raised += _about_the_check(name, case.model, program, measured.evidence)
     if run.status == "ok" and measured.long and measured.long.unchecked:
-        doubt = f"was not checked on {measured.long.unchecked:,} sample(s) that the reference"
-        raised.append(warnings.weak_check(name, f"{doubt} cannot run. Give --expected for them."))
+        samples = counted(measured.long.unchecked, "sample")
+        doubt = f"was not checked on {samples} that the reference cannot run. Give --expected."
+        raised.append(warnings.weak_check(name, doubt))
     if run.has_figures:
         raised += [warnings.translated(name, remark.text) for remark in program.recipe.remarks]
     overlap = None if run.runtime.is_yardstick else planned_overlap(case.model)
@@ -99,14 +101,15 @@ def _doubt(evidence: Evidence, is_fused: bool) -> str | None:
             "was checked only against --expected, since no reference can judge "
             f"{evidence.unreferenced}. More samples make that check surer."
         )
+    hidden = counted(evidence.operators_hidden or 0, "operator")
     if evidence.operators_hidden and is_fused:
         return (
-            f"fuses or rearranges the results of {evidence.operators_hidden:,} operator(s). They "
+            f"fuses or rearranges the results of {hidden}. They "
             "were judged only by the tensors after them, so a small error could have passed."
         )
     if evidence.operators_hidden:
         return (
-            f"did not show the results of {evidence.operators_hidden:,} operator(s), so a small "
+            f"did not show the results of {hidden}, so a small "
             "error in them could have passed. Its adapter can pass each one to mb_operator_end."
         )
     return None

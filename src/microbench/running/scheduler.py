@@ -94,7 +94,7 @@ class _Scheduler:
         self._total = len(plan.models) * len(plan.columns)
         self._tasks_left = len(plan.models) * len(plan.alike_columns)
         self._under_limits: set[tuple[str, str]] = set()
-        """Each `_question` that has limits, and for which a runtime's refusal was excused."""
+        """The models and boards with limits, on which a runtime's refusal was excused for now."""
         self._ended: dict[_Position, Outcome | ResultWarning] = {}
 
     def run(self) -> tuple[list[ResultWarning], list[Outcome]]:

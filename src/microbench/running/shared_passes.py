@@ -40,5 +40,5 @@ class SharedPasses:
 
 
 def _key(job: Job) -> object:
-    # Workloads keeps each workload alive, and gives equal cases the same object.
+    # id() is safe here, since the class Workloads keeps one object alive for all equal cases.
     return job.plain, job.traced, id(job.workload), job.step_timeout, bool(job.recording_plans)

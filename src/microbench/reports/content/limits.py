@@ -106,7 +106,6 @@ def reasons(
     Runtimes with the same reason share a sentence. A missed limit shows in the figures, so it gets
     a sentence only if `with_misses` is set.
 
-    A missed limit shows in the figures, so it gets a sentence only `with_misses`.
     """
     failed = grouped(
         ((label, run.status), (title, run.reason))

@@ -67,7 +67,7 @@ def _describe(run: Run, case: Element) -> None:
     _add_properties(case, {"status": run.status, **figures})
 
     problems = [] if run.status == "ok" else [": ".join(filter(None, [run.status, run.reason]))]
-    missed = (limit for limit in run.limits if limit.headroom < 0)
+    missed = run.exceeded_limits.values()
     problems += (metric_named(limit.metric).shortfall(limit, run.time.unit) for limit in missed)
     message = printable("; ".join(problems))
     if run.failed or is_fault(run):

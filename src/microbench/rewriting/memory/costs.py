@@ -5,6 +5,8 @@ from microbench.model.memory_plan import Kernels
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.windows import CONVOLUTIONS, POOLS, window_of
 
+PLAIN_BOOKKEEPING = 80
+"""The bytes of RAM that tf-micro keeps for an operator other than a convolution."""
 _SLOWED_BY_DILATION = 1.25
 _INSTRUCTIONS_TO_MOVE_AN_ELEMENT = {"SLICE": 8, "CONCATENATION": 1}
 
@@ -35,6 +37,6 @@ def copying_of(draft: Draft, operator: Operator) -> int:
 def bookkeeping_bytes(draft: Draft, operator: Operator) -> int:
     """Return the RAM that tf-micro keeps for an operator and its output, whatever the plan."""
     if not draft.is_plain(operator, *CONVOLUTIONS):
-        return 80
+        return PLAIN_BOOKKEEPING
     result = draft.ends(operator)[1]
     return 150 + (8 * sum(result.shape[-1:]) if result.dtype == "int8" else 0)

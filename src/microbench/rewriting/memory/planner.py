@@ -27,7 +27,7 @@ class MemoryPlan(NamedTuple):
 
 
 class _Placed(NamedTuple):
-    """One tensor's offset, and through `earlier` those of all that were born before it."""
+    """One tensor's offset, and through `earlier` those of all the tensors placed before it."""
 
     tensor: int
     offset: int

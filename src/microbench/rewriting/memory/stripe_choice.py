@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from microbench.model.memory_plan import Kernels
 from microbench.rewriting.draft import Draft
-from microbench.rewriting.memory.costs import bookkeeping_bytes, work_of
+from microbench.rewriting.memory.costs import PLAIN_BOOKKEEPING, bookkeeping_bytes, work_of
 from microbench.rewriting.memory.demands import Demands
 from microbench.rewriting.memory.dilation import dilation_choices
 from microbench.rewriting.memory.stripes import Striping, chain_slides, cut_into_stripes
@@ -16,7 +16,6 @@ _LONGEST_CHAIN = 8
 _MOST_CHAINS = 6
 _TARGETS = [0.94**step for step in range(1, 33)]
 """The sizes of arena to aim for, as shares of the peak without stripes."""
-_BOOKKEEPING_OF_A_SLICE = 80
 
 
 class _Choice(NamedTuple):
@@ -101,7 +100,7 @@ class _Chooser:
                 yield range(start, stop + 1)
 
     def _feeds_next(self, position: int) -> bool:
-        """Return whether this operator and the next can be striped, and only that reads it."""
+        """Return whether an operator feeds only the next one, and both can be striped."""
         if position not in self._slides or position + 1 not in self._slides:
             return False
         result = self._draft.operators[position].outputs[0]
@@ -135,7 +134,7 @@ class _Chooser:
                 )
                 work += 4 * (held[0] + held[-1])
             whole = sum(each * height for each, height in zip(works, heights[1:], strict=True))
-            added_ram = count * (kept_for_each + 2 * _BOOKKEEPING_OF_A_SLICE) - kept_for_each
+            added_ram = count * (kept_for_each + 2 * PLAIN_BOOKKEEPING) - kept_for_each
             yield _Choice(Striping(chain, stripes), bystanders + peak, work - whole, added_ram)
 
     def _pair_bytes(self, source: int, result: int, source_row: int, scratch: int) -> int:
