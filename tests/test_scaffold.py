@@ -183,7 +183,7 @@ def test_it_takes_a_chip(cli, real_runtimes):
     assert "-mfloat-abi=hard -mfpu=fpv4-sp-d16" in Path("out/model.h").read_text()
 
 
-@pytest.mark.parametrize("board", ["m3", "m4f", "m7", "m33", "m55"])
+@pytest.mark.parametrize("board", ["m3", "m4", "m7", "m33", "m55"])
 def test_the_header_names_the_fpu_that_was_measured_with(board):
     target = diagnostic_target(find_board(f"qemu-{board}"))
 
