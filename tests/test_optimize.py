@@ -63,7 +63,7 @@ def test_a_fresh_install_sees_a_gain_that_compare_confirms(cli, compare):
 
     screen = one_line(done.stderr)
     assert f"{before['memory']['ram_total']:,} {after['memory']['ram_total']:,}" in screen
-    assert re.search(r"^removed \d+ dead channels", screen, re.MULTILINE)
+    assert re.search(r"removed \d+ dead channels", screen)
     assert "equal to the bit, and so are the scores before SOFTMAX" in screen
     assert "--allow overlap would save" in screen
     assert len(done.stderr.splitlines()) < 40
