@@ -127,6 +127,8 @@ class Conversion:
             log.usual_ranges = USUAL_FOR_PIXELS
         seen = self._low, self._high
         values = f"values from {in_words(seen)}" if self._low <= self._high else "values"
+        if self._low <= self._high and in_words(seen) not in log.value_ranges:
+            log.value_ranges += (in_words(seen),)
         if not self._quantized or tensor.quantization is None:
             log.is_for_one_type |= is_quantized(tensor)
             as_what = "already quantized to" if is_quantized(tensor) else "as"

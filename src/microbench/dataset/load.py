@@ -65,6 +65,10 @@ class Dataset:
     """Whether the data is raw or already quantized, and so suits only this model's types."""
     other_readings: tuple[Mapping[str, Any], ...] = ()
     """Changes to the options that are worth trying if the accuracy is poor."""
+    input_name: str = ""
+    """The name of the file or folder that held the inputs."""
+    input_ranges: tuple[str, ...] = ()
+    """The distinct ranges of the inputs' values as they were read, as in "-1 to 2.5"."""
 
 
 def load_dataset(given: DataOptions, model: Model, needs_labels: bool = False) -> Dataset:
@@ -109,6 +113,8 @@ def load_dataset(given: DataOptions, model: Model, needs_labels: bool = False) -
         tuple(doubt for each in logs for doubt in each.doubts.values()),
         any(each.is_for_one_type for each in logs),
         _other_readings(inputs.log, model) if inputs and options.input is given.input else (),
+        encodable(inputs.name) if inputs else "",
+        inputs.log.value_ranges if inputs else (),
     )
 
 

@@ -58,6 +58,8 @@ class ReadLog:
     """The first guess that was made about a table's header, as a sentence with no full stop."""
     usual_ranges: tuple[Span, ...] = ()
     """The usual values of --input-range for such data, if it may be pixels or sound."""
+    value_ranges: tuple[str, ...] = ()
+    """The least and greatest value that was read for each tensor, as in "-1 to 2.5"."""
 
     def say(self, step: str) -> None:
         """Record one step of the reading, such as "labels in column 3"."""
