@@ -14,7 +14,7 @@ import microbench
 from microbench.api.diff import diff
 from microbench.errors import MicrobenchError
 from microbench.reports.diffs import render_diff
-from microbench.results.schema import BuildInfo, Estimate, Limit
+from microbench.results.schema import BuildInfo, Estimate, InputSource, Limit
 from microbench.results.store import save
 from microbench.support.files import BUNDLED_MODELS
 
@@ -267,10 +267,13 @@ def test_a_retrained_model_is_judged_only_on_the_same_data():
         return not microbench.diff(old, new, 1e6, allow_model_change=True).failed
 
     def as_released(measurement):
-        return result(changed(measurement.runs[0], "check", source_sha256=None))
+        save(result(changed(measurement.runs[0], "check", source_sha256=None, source=None)), "r")
+        return microbench.load("r")
 
     old, same = (measured(model, "0.5\n1.5\n") for model in ("sine.tflite", "sine_int8.tflite"))
     assert old.runs[0].check.inputs_sha256 != same.runs[0].check.inputs_sha256
+    source = InputSource(name="rows.csv", samples=2, ranges=("0.5 to 1.5",))
+    assert old.runs[0].check.source == as_released(old).runs[0].check.source == source
     assert passes(old, same) and passes(as_released(old), same)
     assert not passes(old, measured("sine_int8.tflite", "1.5\n0.5\n"))
     assert not passes(as_released(old), measured("sine_int8.tflite", "0.25\n2.5\n"))

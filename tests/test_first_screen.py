@@ -156,8 +156,8 @@ def test_a_warning_goes_with_its_runtime_whatever_its_words():
         warnings.doubtful_data("beta is a class with no samples."),
         ResultWarning(code="iostream_replaced", message="beta was stored by the first release."),
     )
-    made = result(run(), run("beta"), run("my runtime"), warnings=raised)
-    text = prose(made, runtimes="alpha")
+    microbench.save(result(run(), run("beta"), run("my runtime"), warnings=raised), "made.json")
+    text = prose("made.json", runtimes="alpha")
     assert "no samples" in text and "leaks" not in text and "first release" not in text
 
 

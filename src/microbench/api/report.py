@@ -10,7 +10,6 @@ from microbench.reports import View, render
 from microbench.results.merge import merge
 from microbench.results.schema import Result, ResultWarning, Run
 from microbench.results.store import load
-from microbench.results.warnings import runtime_of
 from microbench.support.files import PathLike
 from microbench.support.text import name_matches
 
@@ -82,7 +81,7 @@ def selected(
     dropped = {run.runtime.name for run in runs} - {r.runtime.name for r in filter(is_kept, runs)}
 
     def concerns(warning: ResultWarning) -> bool:
-        return runtime_of(warning, dropped) not in dropped and all(
+        return warning.runtime not in dropped and all(
             getattr(warning, kind) in (None, *names) for kind, names in kept.items()
         )
 

@@ -12,7 +12,6 @@ from microbench.results.durations import has_deadline
 from microbench.results.grouping import grouped
 from microbench.results.ranking import Ranking, rankings, side_by_side
 from microbench.results.schema import Result, ResultWarning, Run
-from microbench.results.warnings import runtime_of
 
 
 @dataclass(frozen=True)
@@ -95,13 +94,11 @@ def comparisons(result: Result, against: str | None = None) -> list[Comparison]:
     """Return a comparison for each model on each board of the result."""
     # Runs are told apart by identity, so each is copied: a result may hold one object twice.
     tables = side_by_side(map(structs.replace, result.runs))
-    runtimes = {run.runtime.name for run in result.runs}
     places = {(run.model.name, run.board.name) for run in result.runs}
     by_place = defaultdict(list)
     for warning in result.warnings:
         place = (warning.model, warning.board)
-        attributed = structs.replace(warning, runtime=runtime_of(warning, runtimes))
-        by_place[place if place in places else None].append(attributed)
+        by_place[place if place in places else None].append(warning)
     general, slowest = tuple(by_place[None]), any(map(has_deadline, result.runs))
     namesakes = Counter(name for name, _ in {(r.model.name, r.model.sha256) for r in result.runs})
 

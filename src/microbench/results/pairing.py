@@ -1,6 +1,5 @@
 """Match the runs of two results, and say when a pair cannot be compared."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -96,12 +95,4 @@ def _had_same_data(old: Check, new: Check) -> bool:
         return old.seed == new.seed
     if old.source_sha256 and new.source_sha256:
         return old.source_sha256 == new.source_sha256
-    return _stated_source(old) is not None and _stated_source(old) == _stated_source(new)
-
-
-def _stated_source(check: Check) -> tuple[str, list[str]] | None:
-    """Return the file's name and the range of its values, which is all that early results have."""
-    stated = re.match(r"Input: (.* from .*?): ", check.data[0]) if check.data else None
-    return (
-        (stated[1], re.findall(r"values from \S+ to [^\s,;]+", check.data[0])) if stated else None
-    )
+    return old.source is not None and old.source == new.source

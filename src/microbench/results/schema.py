@@ -231,6 +231,16 @@ class WrongOperator(Struct, frozen=True, kw_only=True):
     max_error: float | None
 
 
+class InputSource(Struct, frozen=True, kw_only=True):
+    """An outline of the user's inputs. It tells data apart where a result has no digest of it."""
+
+    name: str
+    """The name of the file or folder."""
+    samples: int
+    ranges: tuple[str, ...] = ()
+    """The distinct ranges of the inputs' values as they were read, as in "-1 to 2.5"."""
+
+
 class Check(Struct, frozen=True, kw_only=True):
     """How a run's outputs were checked against the reference, and what that showed."""
 
@@ -259,6 +269,8 @@ class Check(Struct, frozen=True, kw_only=True):
     """The digest of the user's inputs as given, before they became this model's tensors."""
     reference_version: str | None = None
     """The version of LiteRT that judged the run."""
+    source: InputSource | None = None
+    """Where the user's inputs came from; None for random ones."""
 
 
 class Difference(Struct, frozen=True, kw_only=True):

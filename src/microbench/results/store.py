@@ -10,6 +10,7 @@ import msgspec
 
 from microbench.errors import MicrobenchError
 from microbench.results.schema import SCHEMA, Result
+from microbench.results.upgrade import upgraded
 from microbench.support.files import PathLike, read_bytes, write_atomically
 from microbench.support.text import decode
 
@@ -41,7 +42,7 @@ def load(path: PathLike) -> Result:
     except (msgspec.DecodeError, RecursionError, EOFError, OSError, zlib.error) as error:
         raise MicrobenchError(f"{path} is damaged ({error})", _RESTORE) from None
     # The field's default is this version, which did not write the file.
-    return msgspec.structs.replace(result, microbench=header.microbench)
+    return upgraded(msgspec.structs.replace(result, microbench=header.microbench))
 
 
 def save(result: Result, path: PathLike) -> None:

@@ -6,7 +6,7 @@ message, which is for people: whole sentences that name the runtimes concerned a
 
 import functools
 import inspect
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import ParamSpec
 
 from msgspec.structs import replace
@@ -40,16 +40,6 @@ def _warning(message: Callable[Facts, str]) -> Callable[Facts, ResultWarning]:
 
 def _text(fact: object) -> str:
     return ", ".join(map(_text, fact)) if isinstance(fact, tuple | list | dict) else str(fact)
-
-
-def runtime_of(warning: ResultWarning, runtimes: Container[str]) -> str | None:
-    """Return the one runtime that a warning concerns, if there is one.
-
-    The first release stored a warning about a build with neither `runtime` nor `facts`, and began
-    its message with the name. This is the only place that reads a message.
-    """
-    first_word = warning.message.partition(" ")[0]
-    return warning.runtime or (first_word if first_word in runtimes and not warning.facts else None)
 
 
 def about_model(

@@ -9,10 +9,11 @@ from microbench.check.bounds import short_number
 from microbench.check.causes import StaleShape
 from microbench.check.evidence import Mismatch
 from microbench.check.workload import TIMED, Workload
+from microbench.dataset.load import Dataset
 from microbench.measure.sequence import Measurement
 from microbench.model import facts
 from microbench.model.graph import Model
-from microbench.results.schema import Check, WrongOperator
+from microbench.results.schema import Check, InputSource, WrongOperator
 from microbench.running.case import Case
 from microbench.running.places import place_of
 
@@ -67,7 +68,14 @@ def summarise_check(case: Case, workload: Workload, measured: Measurement) -> Ch
         labels_sha256=workload.data.labels.sha256 if workload.data.labels else None,
         source_sha256=case.options.source_sha256,
         reference_version=ai_edge_litert.__version__ if reference else None,
+        source=_source(workload.data),
     )
+
+
+def _source(data: Dataset) -> InputSource | None:
+    if data.inputs is None:
+        return None
+    return InputSource(name=data.input_name, samples=len(data.inputs), ranges=data.input_ranges)
 
 
 def _about_state(workload: Workload, measured: Measurement, runtime: str) -> Iterator[str]:
