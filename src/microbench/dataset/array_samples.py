@@ -13,6 +13,7 @@ from microbench.dataset.reading import Blocks, ReadLog, Request, SampleBlock, ax
 from microbench.dataset.store import samples_in_a_block
 from microbench.errors import MicrobenchError, unknown_name
 from microbench.model.graph import Tensor
+from microbench.support.text import counted
 
 
 def memory_samples(source: Any, request: Request, log: ReadLog) -> Blocks:
@@ -108,7 +109,7 @@ def _ordered(arrays: Arrays, source: str, request: Request, log: ReadLog) -> lis
     """Return the arrays in the tensors' order: by name if the names match, or else as they come."""
     tensors, role = request.tensors, request.role
     if len(arrays) != len(tensors):
-        problem = f"{source} holds {len(arrays)} array(s), but {request.wanted}"
+        problem = f"{source} holds {counted(len(arrays), 'array')}, but {request.wanted}"
         raise MicrobenchError(problem, f"save one array for each {role} in an .npz")
     full, short = [t.name for t in tensors], [t.short_name for t in tensors]
     for known in (full, short, [f"{role}_{number}" for number in range(len(tensors))]):

@@ -29,6 +29,7 @@ from microbench.measure.passes import Pass, Script, run_pass
 from microbench.model import facts
 from microbench.support import processes
 from microbench.timing.plugin import NoPluginError, find_plugin, recording
+from microbench.wire.protocol import OperatorCall
 from microbench.wire.session import Firmware, Session
 
 _INFERENCES_FOR_A_LEAK = 4
@@ -81,6 +82,11 @@ class Measurement:
     """The pass over all of the user's samples, if there are many or they have labels."""
 
     @property
+    def timed_calls(self) -> tuple[OperatorCall, ...]:
+        """The operators' calls in the timed inference, if the traced image ran."""
+        return self.traced.performed[TIMED].calls if self.traced else ()
+
+    @property
     def passes(self) -> list[Pass]:
         usual = [each for each in (self.traced, self.plain) if each]
         return [*usual, *self.long.passes] if self.long else usual
@@ -112,13 +118,23 @@ class _Bench:
                 plan = job.recording_plans[image]
                 keep = partial(self.recordings.__setitem__, image)
                 device = stack.enter_context(recording(device, self.plugin, plan, keep))
-            port, reset, transcript = stack.enter_context(device.running(firmware.elf)), None, None
-            if isinstance(device, PhysicalDevice):
-                reset = partial(device.revive, port, firmware.elf)
+            transcript = None
             if job.keeps_transcript:
                 transcript = [f"# {'plain' if firmware is job.plain else 'traced'}"]
                 self.transcripts.append(transcript)
-            yield Session(port, firmware, job.reply_timeout, job.step_timeout, reset, transcript)
+            yield stack.enter_context(open_session(job, device, firmware, transcript))
+
+
+@contextlib.contextmanager
+def open_session(
+    job: Job, device: Device, firmware: Firmware, transcript: list[str] | None = None
+) -> Iterator[Session]:
+    """Start the firmware on the device, and yield the conversation with it."""
+    with device.running(firmware.elf) as port:
+        reset = None
+        if isinstance(device, PhysicalDevice):
+            reset = partial(device.revive, port, firmware.elf)
+        yield Session(port, firmware, job.reply_timeout, job.step_timeout, reset, transcript)
 
 
 @processes.again_if_lost

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from microbench.board.catalogue import Board
 from microbench.board.device import PhysicalDevice
@@ -13,6 +12,7 @@ from microbench.dataset.store import Samples
 from microbench.errors import MicrobenchError
 from microbench.measure.arena import ample_pass
 from microbench.measure.passes import InferenceRecord, Script, run_pass
+from microbench.measure.sequence import open_session
 from microbench.model.graph import Model
 from microbench.model.memory_plan import KernelLibrary
 from microbench.running.case import Case, make_job
@@ -112,11 +112,7 @@ class Bench:
         with contextlib.ExitStack() as stack:
             if isinstance(device, PhysicalDevice):
                 stack.enter_context(device.reserved())
-            port, reset = stack.enter_context(device.running(job.plain.elf)), None
-            if isinstance(device, PhysicalDevice):
-                reset = partial(device.revive, port, job.plain.elf)
-            session = Session(port, job.plain, job.reply_timeout, job.step_timeout, reset)
-            yield session, job.uses_arena
+            yield stack.enter_context(open_session(job, device, job.plain)), job.uses_arena
 
 
 class _OutputSink:

@@ -132,7 +132,7 @@ class Draft:
         return (
             operator.is_custom
             or not operator.outputs
-            or any(option.endswith("SubgraphIndex") for option in operator.options)
+            or bool(operator.subgraph_calls)
             or any(tensor.is_variable or tensor.dtype == "resource" for tensor in used)
         )
 

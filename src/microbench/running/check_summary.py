@@ -91,7 +91,7 @@ def why_unverified(workload: Workload, measured: Measurement) -> str | None:
     """Return why a run that showed no error is still not proven right, or None if it is proven."""
     evidence = measured.evidence
     assert evidence is not None and measured.plain is not None
-    calls = measured.traced.performed[TIMED].calls if measured.traced else ()
+    calls = measured.timed_calls
     # Where the outputs hardly vary, only the time can show that the plain image skips the work.
     in_operators = sum(call.time - _MOST_HOOK_COST for call in calls)
     if 2 * measured.plain.performed[TIMED].invoke.time < in_operators:

@@ -60,7 +60,7 @@ class FollowedInference:
             for case in cases
             for clock_hz in clocks_to_follow(case)
         }
-        self.calls = measured.traced.performed[TIMED].calls if measured.traced else ()
+        self.calls = measured.timed_calls
         self.segments: list[execution.Segment] = []
         """A segment for each of `calls`, or one for the whole inference if there are none."""
 

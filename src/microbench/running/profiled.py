@@ -43,7 +43,7 @@ class Profiler:
 
         for recorder in filter(None, (plain, traced)):
             recorder.counts = measured.recordings.get(recorder.image.image_id, "")
-        calls = measured.traced.performed[TIMED].calls if measured.traced else ()
+        calls = measured.timed_calls
         counted, stacks = functions.profile(plain, traced, [call.operator for call in calls])
         total = sum(function.self for function in counted)
         if abs(total - run.time.inference) > _MOST_UNACCOUNTED * run.time.inference:
