@@ -127,7 +127,19 @@ def test_cmake_builds_it(cli, real_runtimes):
     assert cli("scaffold", "sine_int8", *real_runtimes("tf-micro"), "-o", "out").returncode == 0
     assert "MODEL_INPUT0_SCALE" in Path("out/model.h").read_text()
     assert "measured with -mcpu=cortex-m3" in Path("out/model.h").read_text()
-    Path("main.c").write_text('#include "model.h"\nint main(void) { return !model_setup(); }\n')
+    Path("app").mkdir()
+    Path("app/main.cc").write_text("""
+        #include "model.h"
+        #if defined(NDEBUG) || !defined(__cpp_rtti) || !defined(__cpp_exceptions)
+        #error "The scaffold's options reached a file of the user's."
+        #endif
+        int main() { return !model_setup(); }
+    """)
+    with Path("out/model.cc").open("a") as file:
+        file.write("#if !defined(NDEBUG) || defined(__cpp_rtti)\n#error no options\n#endif\n")
+    Path("app/CMakeLists.txt").write_text(
+        "add_executable(firmware main.cc)\ntarget_link_libraries(firmware PRIVATE model)\n"
+    )
     Path("CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.18)
         set(CMAKE_SYSTEM_NAME Generic)
@@ -138,8 +150,7 @@ def test_cmake_builds_it(cli, real_runtimes):
         add_compile_options(-mcpu=cortex-m3 -Wall -Wextra -Werror)
         add_link_options(-mcpu=cortex-m3 --specs=nosys.specs)
         add_subdirectory(out)
-        add_executable(firmware main.c)
-        target_link_libraries(firmware PRIVATE model)
+        add_subdirectory(app)
     """)
     for arguments in (("-B", "build"), ("--build", "build")):
         done = subprocess.run(["cmake", *arguments], capture_output=True, text=True)

@@ -36,7 +36,8 @@ _CMAKE = """\
 #
 #   add_subdirectory(THIS_FOLDER)
 #   target_link_libraries(YOUR_TARGET PRIVATE {name})
-#
+cmake_minimum_required(VERSION 3.19...3.25)
+
 # The sources are compiled as part of your target, with its flags. The runtime is your project's:
 # set these two before add_subdirectory, or they name the build that was registered.
 if(NOT DEFINED MICROBENCH_RUNTIME_INCLUDES)
@@ -52,9 +53,23 @@ add_library({name} INTERFACE)
 target_sources({name} INTERFACE ${{sources}})
 target_include_directories({name} INTERFACE "${{CMAKE_CURRENT_LIST_DIR}}")
 target_include_directories({name} SYSTEM INTERFACE ${{MICROBENCH_RUNTIME_INCLUDES}})
-target_compile_options({name} INTERFACE{options})
+# Any of your own files that includes the runtime's headers needs these too.
+target_compile_options({name} INTERFACE{shared_options})
 target_link_options({name} INTERFACE{link_options})
 target_link_libraries({name} INTERFACE ${{MICROBENCH_RUNTIME_LIBRARIES}} m)
+
+# These options must not reach your own files, or they would lose their asserts and exceptions.
+# CMake keeps a file's options for each directory, and your target may be in any of them.
+function({name}_set_options directory)
+  get_target_property(sources {name} INTERFACE_SOURCES)
+  set_property(SOURCE ${{sources}} DIRECTORY "${{directory}}" PROPERTY COMPILE_OPTIONS{own_options})
+  get_directory_property(children DIRECTORY "${{directory}}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    {name}_set_options("${{child}}")
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY "${{CMAKE_SOURCE_DIR}}"
+    CALL {name}_set_options "${{CMAKE_SOURCE_DIR}}")
 """
 _NEEDS_CPP = """\
 target_compile_features({name} INTERFACE cxx_std_17)
@@ -150,14 +165,18 @@ def cmake_library(
     flags = [f for f in target.adapter_flags if not f.startswith(("-O", "-W"))]
     flags = [f for f in flags if passes_defines or not _is_switch(f)]
     flags += [f for source in recipe.sources for f in source.flags if f.startswith("-I")]
-    options = [f"$<$<COMPILE_LANGUAGE:CXX>:{f}>" if f in CPP_ONLY else f for f in flags]
+    shared = [f for f in flags if f.startswith(("-D", "-I")) and f != "-DNDEBUG"]
+    own = [
+        f"$<$<COMPILE_LANGUAGE:CXX>:{f}>" if f in CPP_ONLY else f for f in flags if f not in shared
+    ]
     wraps = [f"-Wl,--wrap={symbol}" for symbol in recipe.wrapped_symbols]
     text = _CMAKE.format(
         name=name,
         includes=_arguments(includes),
         libraries=_arguments((*recipe.objects, *group)),
         sources=_arguments(sources),
-        options=_arguments(["-ffunction-sections", "-fdata-sections", *options]),
+        shared_options=_arguments(["-ffunction-sections", "-fdata-sections", *shared]),
+        own_options=_arguments(own),
         link_options=_arguments(["-Wl,--gc-sections", *wraps, *recipe.link_flags]),
     )
     if any(source.is_assembly for source in recipe.sources):
