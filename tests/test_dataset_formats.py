@@ -45,6 +45,12 @@ def test_a_handful_of_clipped_values_is_counted_but_is_no_doubt():
     assert "scaled as in training" in load(INT8, input=samples * 2).doubts[0]
 
 
+def test_values_that_use_a_sliver_of_the_inputs_range_are_doubted():
+    (doubt,) = load(INT8, input=np.float64([REAL]) / 255).doubts
+    assert "under 2% of the input's range" in doubt
+    assert not load(INT8, input=np.float64([REAL]) / 10).doubts
+
+
 def test_halves_round_away_from_zero_as_in_litert():
     model = model_with(dtype="int8", quantized=(1.0, 3))
     assert rows_of(load(model, input=np.float32([0.5, 2.5, -0.5, -2.5]))) == [[4, 6, 2, 0]]

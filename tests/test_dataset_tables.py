@@ -471,3 +471,29 @@ def test_a_recording_is_transposed_for_a_model_that_takes_channels_first():
     dataset = load(model_with((1, 2, 3)), input=table("x,y\n" + "5,2\n3,4\n1,6\n\n" * 2))
     assert rows_of(dataset) == [[5, 3, 1, 2, 4, 6]] * 2
     assert "transposed" in dataset.account[0]
+
+
+def test_two_sensors_side_by_side_are_interleaved_with_each_other():
+    names = [f"{sensor}_{c}{t}" for sensor in ("acc", "gyr") for t in range(3) for c in "xy"]
+    order, dataset = order_fed((1, 3, 4), names)
+    assert (order, dataset.doubts) == ([0, 1, 6, 7, 2, 3, 8, 9, 4, 5, 10, 11], ())
+
+
+@pytest.mark.parametrize(
+    ("shape", "header", "height", "is_transposed", "doubt"),
+    [
+        ((1, 2, 3, 3), "re,im\n", 9, True, None),
+        ((1, 2, 3, 3), "", 9, True, "save each sample as one row"),
+        ((1, 3, 3, 2), "", 2, True, "save each sample as one row"),
+        ((1, 2, 3, 3), "", 3, False, "does not follow the shape"),
+        ((1, 2, 3, 3), "", 6, False, None),
+    ],
+)
+def test_rows_that_cut_across_an_image_are_transposed_or_doubted(
+    shape, header, height, is_transposed, doubt
+):
+    rows = np.arange(18.5, 1, -1).reshape(height, -1)
+    block = "".join(",".join(map(str, row)) + "\n" for row in rows) + "\n"
+    dataset = load(model_with(shape), input=table(header + block * 2))
+    assert rows_of(dataset)[0] == (rows.T if is_transposed else rows).ravel().tolist()
+    assert [doubt in each for each in dataset.doubts] == ([True] if doubt else [])

@@ -5,6 +5,7 @@ An input of 64x3 takes x0, y0, z0, x1 and so on, and one of 3x64 takes x0, x1 an
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,27 +23,49 @@ _CHANNEL_NUMBERS = (slice(0), slice(1), slice(-1, None), slice(-1), slice(1, Non
 
 
 class _Channels(NamedTuple):
-    """The number of channels that a header names, and how their columns are arranged."""
+    """The number of channels that a header names, and which of them each column belongs to."""
 
     number: int
-    are_grouped: bool
-    """True for x0, x1, y0, y1, and False for x0, y0, x1, y1."""
+    of_column: tuple[int, ...]
+
+    @property
+    def grouped(self) -> Array:
+        """The order of the columns that gives x0, x1, y0, y1."""
+        return np.argsort(self.of_column, kind="stable")
+
+    @property
+    def interleaved(self) -> Array:
+        """The order of the columns that gives x0, y0, x1, y1."""
+        return self.grouped.reshape(self.number, -1).T.ravel()
 
 
 def model_order(table: DataTable, columns: Sequence[int], request: Request) -> Array:
     """Return, for each value that the model takes, its position among a sample's numbers."""
     positions = np.arange(request.elements)
     if len(columns) < request.elements:
-        rows = positions.reshape(-1, len(columns))
-        is_transposed = axes_of(request.tensors[0].shape) == rows.T.shape != rows.shape
-        if is_transposed:
-            table.log.say(f"each sample transposed to fit {request.tensors[0]}")
-        return rows.T.ravel() if is_transposed else positions
+        return _order_of_rows(table, positions.reshape(-1, len(columns)), request.tensors[0])
     orders = []
     for tensor, (own,) in zip(request.tensors, request.split(positions[None]), strict=True):
         names = [table.names[columns[at]] for at in own]
         orders.append(own[_order_by_names(table, names, tensor, is_chosen=bool(request.columns))])
     return np.concatenate(orders)
+
+
+def _order_of_rows(table: DataTable, rows: Array, tensor: Tensor) -> Array:
+    """Return the order of a sample that takes several rows, which may be transposed."""
+    axes, (height, width) = axes_of(tensor.shape), rows.shape
+    if len(axes) < 2 or width in np.cumprod(axes[::-1]):
+        return rows.ravel()
+    found = f"In {name_of(table.path)}, each sample has {height:,} rows of {width:,} values"
+    if width != axes[0] and (height != axes[-1] or axes.count(height) > 1):
+        taken = f"which does not follow the shape of {tensor}. They were taken as they are written"
+        table.log.doubt("rows", f"{found}, {taken}. Check that this is the model's order.")
+        return rows.ravel()
+    table.log.say(f"each sample transposed to fit {tensor}")
+    if not any(table.names):  # Without a header, the rows may just be one long row, wrapped.
+        advice = "If the values were in the model's order already, save each sample as one row."
+        table.log.doubt("rows", f"{found}, and was transposed to fit {tensor}. {advice}")
+    return rows.T.ravel()
 
 
 def _order_by_names(table: DataTable, names: list[str], tensor: Tensor, is_chosen: bool) -> Array:
@@ -58,33 +81,33 @@ def _order_by_names(table: DataTable, names: list[str], tensor: Tensor, is_chose
     fitting = [each for each in _channels_in(names) if each.number in (axes[0], axes[-1])]
     if not fitting:
         return as_written
-    channels = min(fitting)
-    rows = (channels.number, -1) if channels.are_grouped else (-1, channels.number)
-    reordered = as_written.reshape(rows).T.ravel()
-    wanted = _first_of([names[at] for at in reordered])
-    if channels.number != (axes[0] if channels.are_grouped else axes[-1]):
+    # An image's rows and columns look like channels too, but there are more of them.
+    fewest = min(each.number for each in fitting)
+    orders = [each.interleaved for each in fitting if each.number == fewest == axes[-1]]
+    orders += [each.grouped for each in fitting if each.number == fewest == axes[0]]
+    is_as_written = [np.array_equal(order, as_written) for order in orders]
+    wanted = _first_of([names[at] for at in orders[0]])
+    if not any(is_as_written):
         if not is_chosen:
             table.log.say(f"the columns reordered as {wanted}, to fit {tensor}")
-            return reordered
+            return orders[0]
         taken = f"were taken in the order of --columns, but {tensor} suggests {wanted}"
         table.log.doubt("channels", f"{found} {taken}. For that order, leave out --columns.")
-    elif channels.are_grouped and axes[0] == axes[-1] and not is_chosen and _differ_in_words(names):
+    elif not is_as_written[0] and axes[0] == axes[-1] and not is_chosen and _differ_in_words(names):
         taken = f"were taken in that order, but {tensor} also fits {wanted}"
         table.log.doubt("channels", f"{found} {taken}. To be sure, list them in --columns.")
     return as_written
 
 
 def _channels_in(names: Sequence[str]) -> Iterator[_Channels]:
-    """Yield each way in which the names form whole channels, either grouped or interleaved."""
+    """Yield each way in which the names form channels that have equally many columns."""
     parts = [(_words(name), re.findall(r"\d+", name)) for name in names]
     for kept in _CHANNEL_NUMBERS:
         channel_of = [(words, *numbers[kept]) for words, numbers in parts]
-        distinct = list(dict.fromkeys(channel_of))
-        steps = len(names) // len(distinct)
-        if channel_of == [channel for channel in distinct for _ in range(steps)]:
-            yield _Channels(len(distinct), are_grouped=True)
-        elif channel_of == distinct * steps:
-            yield _Channels(len(distinct), are_grouped=False)
+        sizes = Counter(channel_of)
+        if len(set(sizes.values())) == 1:
+            numbered = {channel: number for number, channel in enumerate(sizes)}
+            yield _Channels(len(sizes), tuple(numbered[channel] for channel in channel_of))
 
 
 def _differ_in_words(names: Sequence[str]) -> bool:

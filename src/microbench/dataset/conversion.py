@@ -17,6 +17,8 @@ _NORMALLY_CLIPPED = 0.01
 """The share of clipped values above which the user is asked to check the data's scaling."""
 _LEAST_USED = 0.5
 """The least share of a tensor's range that is used by the data that it was calibrated for."""
+_SUSPICIOUSLY_NARROW = 0.02
+"""Inputs that span less than this share of the tensor's real range are probably scaled wrongly."""
 _FAR_BEYOND = 4
 """Numbers that span this many times the tensor's real range cannot be real values."""
 
@@ -120,7 +122,7 @@ class Conversion:
         return self._high - self._low >= _LEAST_USED * (span[1] - span[0])
 
     def describe(self) -> None:
-        """Log how the numbers were converted, and warn if many were clipped."""
+        """Log how the numbers were converted, and warn if their scaling looks wrong."""
         tensor, log = self._tensor, self._log
         may_be_pixels = self._request.role == "input" and self._low >= 0 and 1 < self._high <= 255
         if may_be_pixels and not log.usual_ranges:
@@ -145,3 +147,9 @@ class Conversion:
             advice = "Check that they are scaled as in training"
             advice += ", or give --input-range if they are pixels" if may_be_pixels else ""
             log.doubt("clipped", f"{found}, the first in {self._first_clipped}. {advice}.")
+        least, most = whole = real_span(tensor)
+        is_narrow = 0 < self._high - self._low < _SUSPICIOUSLY_NARROW * (most - least)
+        if is_narrow and self._request.role == "input":
+            found = f"The {values} use under {_SUSPICIOUSLY_NARROW:.0%} of the input's range"
+            advice = "Check that they are scaled as in training."
+            log.doubt("narrow", f"{found} of {in_words(whole)}. {advice}")
