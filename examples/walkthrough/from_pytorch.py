@@ -3,7 +3,8 @@
 import litert_torch
 import numpy as np
 import torch
-from ai_edge_quantizer import Quantizer, recipe
+from ai_edge_quantizer import Quantizer, calibrator, recipe
+from ai_edge_quantizer.utils.qsv_utils import min_max_update
 from sklearn.datasets import load_digits
 from torch import nn
 
@@ -32,10 +33,15 @@ for _ in range(200):
 # The example input fixes every shape, so give it a batch of 1.
 litert_torch.convert(model.eval(), (torch.tensor(pixels[:1]),)).export("float.tflite")
 
-# Make every tensor int8. The quantizer finds each one's range by running real samples.
+# Find each tensor's range on real samples. By default the ranges are averaged, which clips values.
+mode = calibrator.CalibrationMode.CALIBRATION
+observer = calibrator.CalibrationInterpreter("float.tflite", mode, min_max_update)
+for sample in pixels[:500]:
+    observer.get_signature_runner()(args_0=sample[None])
+
+# Make every tensor int8.
 quantizer = Quantizer("float.tflite", recipe.static_wi8_ai8())
-ranges = quantizer.calibrate({"serving_default": [{"args_0": row[None]} for row in pixels[:500]]})
-quantizer.quantize(ranges).export_model("model.tflite", overwrite=True)
+quantizer.quantize(observer.get_calibration_results()).export_model("model.tflite", overwrite=True)
 
 np.savetxt("samples.csv", [sample.ravel() for sample in pixels[test]], "%g", ",")
 np.savetxt("labels.csv", labels[test], "%d")
