@@ -14,7 +14,7 @@ import microbench
 from microbench.api.diff import diff
 from microbench.errors import MicrobenchError
 from microbench.reports.diffs import render_diff
-from microbench.results.schema import BuildInfo, Estimate, InputSource, Limit
+from microbench.results.schema import Accuracy, BuildInfo, Estimate, InputSource, Limit
 from microbench.results.store import save
 from microbench.support.files import BUNDLED_MODELS
 
@@ -32,6 +32,23 @@ def test_a_gate_on_accuracy_needs_labels_even_beside_a_general_gate(cli):
     assert cli("diff", "old.json", "old.json", "--fail-above", "1").returncode == 0
     done = cli("diff", "old.json", "old.json", "--fail-above", "1,accuracy=0")
     assert (done.returncode, "no accuracy to gate on" in done.stderr) == (2, True)
+
+
+def test_a_fall_in_accuracy_is_given_in_the_unit_of_the_gate():
+    old, new = (run(accuracy=Accuracy(samples=360, correct=right)) for right in (245, 237))
+    (case,) = between(old, new, 3).cases
+    assert case.failures == (
+        "accuracy fell from 245 to 237 (-3.27%, or -2.22 points); the gate allows 3%",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("small.tflite", "same file name"), (None, "--allow-model-change")]
+)
+def test_a_changed_model_that_is_not_judged_comes_with_the_next_step(name, hint):
+    new = changed(run(), "model", sha256="f" * 64, name=name or run().model.name)
+    assert hint in " ".join(render_diff(between(run(), new), "markdown").split())
+    assert hint not in render_diff(between(run(), SLOWER), "markdown")
 
 
 def test_an_unchanged_rerun_passes_the_strictest_gate():

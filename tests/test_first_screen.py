@@ -266,7 +266,7 @@ def test_a_headline_qualifies_only_the_runs_that_it_quotes():
     )
     assert "kernels alone" not in prose(smaller)
     closest = result(on_chip(run("iree", ram=9000), "x", 1), warnings=[KERNELS_ONLY])
-    assert "For iree, that counts the kernels alone" in opening(microbench.report(closest))
+    assert "The figures of iree count only the kernels" in opening(microbench.report(closest))
 
 
 def test_a_runtime_with_no_figures_gets_no_footnote_on_them():

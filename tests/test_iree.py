@@ -121,7 +121,7 @@ def test_it_joins_a_plain_compare_and_is_compiled_once(compare):
     assert codes(result) == {"kernels_only"}
     Path("r.json").write_text(json.dumps(result))
     opening = " ".join(microbench.report("r.json").partition("\n\n")[0].split())
-    assert opening.endswith("For iree, that counts the kernels alone, with no runtime.")
+    assert opening.endswith("The figures of iree count only the kernels, with no runtime.")
     # Its 321 weights, not the larger file. The compiler turns a few of them into instructions.
     assert 288 * 4 <= iree["memory"]["flash_model"] <= 321 * 4
 

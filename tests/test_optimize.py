@@ -92,7 +92,7 @@ def test_a_limit_is_met_by_the_fastest_form_or_missed_by_the_closest(cli):
     done = cli("optimize", "model.tflite", "-o", "tight.tflite", "--max-ram", "2K")
     assert done.returncode == 1
     screen = one_line(done.stdout)
-    assert "It is the closest to the limits, but RAM is" in screen
+    assert "it comes closest, but RAM is" in screen
     assert "The least possible for this graph is" in screen
     (tight,) = microbench.compare("tight.tflite", runtimes="baseline").runs
     assert RAM.read(tight) < RAM.read(loose.after) <= 22 * 1024

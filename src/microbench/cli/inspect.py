@@ -53,8 +53,8 @@ def command(model: str, output_format: str, **keywords: Any) -> None:
     if untried := [name for name, refusal in found.refusals.items() if not refusal]:
         click.echo(
             paragraph(
-                f"Not tried: {', '.join(untried)}. Each knows these operators by name, but may "
-                "refuse their types or get them wrong. `microbench compare` finds out."
+                f"Not tried: {', '.join(untried)}. A runtime that has all of these operators may "
+                "still refuse their types, or get them wrong. `microbench compare` finds out."
             )
         )
     for trouble in found.trouble:

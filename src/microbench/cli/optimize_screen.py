@@ -67,7 +67,7 @@ def _answer(found: Optimization) -> str:
     else:
         opening = f"Wrote {found.output}: {_gains_in_words(before, after)}, with {target}."
     if missed := [_shortfall(each, after) for each in after.exceeded_limits.values()]:
-        return f"{opening} It is the closest to the limits, but {listed(missed)}."
+        return f"{opening} Of all that was tried it comes closest, but {listed(missed)}."
     if any(each.too_close for each in after.limits):
         return f"{opening} Its time is too close to the deadline to tell."
     return opening + (" It meets the limits." if after.limits else "")
@@ -86,7 +86,8 @@ def _gains_in_words(before: Run, after: Run) -> str:
 def _shortfall(limit: Limit, run: Run) -> str:
     if limit.metric == DURATION.key:
         over, deadline = duration_text(-limit.headroom), duration_text(limit.limit)
-        return f"it is {over} over its deadline of {deadline}"
+        subject = "its best estimate" if limit.too_close else "it"
+        return f"{subject} is {over} over its deadline of {deadline}"
     return metric_named(limit.metric).shortfall(limit, run.time.unit)
 
 
@@ -189,7 +190,7 @@ def _cautions(found: Optimization) -> Iterator[str]:
         command = found.how_to_get_a_runtime or "microbench runtime add"
         yield (
             f"These figures are for {runtime.name}, which is {nature_of(runtime)}. "
-            f"Add a runtime that you could ship with `{command}`, and optimize for that."
+            f"Name a runtime that you could ship in --runtime. If you have none, run `{command}`."
         )
     for name, why in found.left_out.items():
         yield f"The rewrite '{name}' was left out: {why}"
@@ -228,9 +229,9 @@ def _offers(found: Optimization) -> Iterator[str]:
             yield f"--allow {offer.name} would {offer.phrase}, which may make it run."
         else:
             gains = ", ".join(metric_named(each).name for each in offer.helps)
-            changes.append(f"{offer.name} ({gains})")
+            changes.append(f"--allow {offer.name} ({gains})")
     if changes:
-        yield f"--allow can also change outputs or their types, to save more: {', '.join(changes)}."
+        yield f"These save more, but can change the outputs or their types: {', '.join(changes)}."
 
 
 def _obstacles(found: Optimization) -> Iterator[str]:

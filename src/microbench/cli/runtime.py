@@ -51,8 +51,11 @@ def list_all() -> None:
 
     click.echo(paragraph(f"{', '.join(ready_runtimes())} (built in)"))
     click.echo("  ready to use, with nothing to register")
-    for listing in microbench.list_runtimes():
+    listings = microbench.list_runtimes()
+    for listing in listings:
         _show(listing)
+    if not listings:
+        click.echo("No runtime is registered. `microbench runtime add --help` says how to add one.")
     click.echo(f"Settings: {printable(settings_files())}")
 
 

@@ -105,7 +105,8 @@ _IN_OPERATORS: dict[str, tuple[Callable[[Model, Operator], bool], str, str]] = {
     "per_channel_dense": (
         _is_per_channel_dense,
         "Per-channel dense weights, which onert-micro and older tf-micro lack",
-        "Set converter._experimental_disable_per_channel_quantization_for_dense_layers = True.",
+        "A recent tf-micro runs them. For the others, convert from Keras with "
+        "converter._experimental_disable_per_channel_quantization_for_dense_layers = True.",
     ),
 }
 

@@ -82,10 +82,11 @@ class Gate:
         if 100 * metric.worsening(0, 1) * (new - old) <= allowed * old:
             return None
         amount = f"from {change.old:,} to {change.new:,}"
+        # The gate judges the percentage, so that comes first. Tables show a share's points.
+        sizes = [f"{change.percent:+,.2f}%"] if abs(change.percent or 0) >= 0.005 else []
         if change.out_of:
-            amount += f" ({100 * (change.new - change.old) / change.out_of:+.2f} points)"
-        elif abs(change.percent or 0) >= 0.005:
-            amount += f" ({change.percent:+,.2f}%)"
+            sizes.append(f"{100 * (change.new - change.old) / change.out_of:+.2f} points")
+        amount += f" ({', or '.join(sizes)})" if sizes else ""
         worst = max(change.parts, key=lambda part: part.growth, default=None)
         cause = f", most of all in {worst.name}" if worst and worst.growth > 0 else ""
         cause += f", since {change.cause}" if change.cause else ""

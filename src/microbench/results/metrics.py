@@ -64,8 +64,12 @@ class Metric:
     def shortfall(self, limit: Limit, time_unit: str) -> str:
         """Return the words that say by how much a run misses the limit."""
         side = "under its floor" if self.more_is_better else "over its budget"
+        return f"{self.name} is {self.missed_by(limit, time_unit)} {side} of {limit.limit:,}"
+
+    def missed_by(self, limit: Limit, time_unit: str) -> str:
+        """Return the amount by which a run misses the limit, such as "3 bytes"."""
         unit = self.unit_on(time_unit)
-        return f"{self.name} is {-limit.headroom:,} {unit} {side} of {limit.limit:,}"
+        return f"{-limit.headroom:,} {unit.removesuffix('s') if limit.headroom == -1 else unit}"
 
     def differs(self, first: Run, second: Run) -> bool:
         figures = (self.read(first), self.read(second))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from microbench.reports.comparison import Comparison
 from microbench.reports.content.cells import price, text
@@ -68,7 +69,8 @@ def _outcome(table: Comparison) -> Iterator[str]:
         return
     subject = "No real runtime" if table.has_yardstick else "Nothing"
     if closest := ranking.closest:
-        is_open = any(limit.too_close for run in table.runs for limit in missed_limits(run))
+        missed = filter(None, map(missed_limits, table.runs))
+        is_open = any(all(limit.too_close for limit in limits) for limits in missed)
         misses = listed(standing(limit, closest) for limit in missed_limits(closest))
         yield f"{subject} {'surely meets' if is_open else 'meets'} the limits."
         yield f"{table.label(closest)} comes closest, with {misses}."
@@ -93,7 +95,10 @@ def _winners(table: Comparison, gives_margins: bool = False) -> Iterator[str]:
         others = (each for each in known if each not in (ranking.time, RAM, FLASH))
         yield from (f"Its {each.name} is {_amount(each, run)}." for each in others)
     elif leads := [lead for lead in ranking.leads.values() if lead.runner_up]:
-        yield _titles(table, leads, gives_margins)
+        # "Apart from baseline" must not open a claim that baseline has no part in.
+        outright = list(takewhile(lambda lead: not lead.passed_over, leads))
+        for each in filter(None, (outright, leads[len(outright) :])):
+            yield _titles(table, each, gives_margins)
     elif contenders:
         yield f"{some([*map(table.label, contenders)])} tie in all that can be compared."
 
@@ -139,7 +144,7 @@ def _kernels_only(table: Comparison, leads: Iterable[Lead]) -> Iterator[str]:
     bare = {each.runtime for each in table.general_warnings if each.code == KERNELS_ONLY}
     quoted = [run for lead in leads for run in lead.best] or filter(None, [table.ranking.closest])
     if names := sorted({run.runtime.name for run in quoted} & bare):
-        yield f"For {listed(names)}, that counts the kernels alone, with no runtime."
+        yield f"The figures of {listed(names)} count only the kernels, with no runtime."
 
 
 def _failures(table: Comparison) -> Iterator[str]:

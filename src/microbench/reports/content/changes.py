@@ -104,7 +104,19 @@ def _verdict(diff: Diff) -> Section:
     counts = Counter(case.verdict.replace("_", " ") for case in diff.cases)
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "no runs"
     failures = (sentence(f"{_name(case)}: {why}") for case in diff.cases for why in case.failures)
-    return Section(headline(diff, tally), findings=tuple(failures))
+    return Section(headline(diff, tally), notes=tuple(_hints(diff)), findings=tuple(failures))
+
+
+def _hints(diff: Diff) -> Iterator[str]:
+    """Yield what to do if a changed model kept its runs from being compared."""
+    added, vanished = (
+        {(case.board, case.runtime) for case in diff.cases if case.verdict == verdict}
+        for verdict in ("added", "vanished")
+    )
+    if added & vanished:
+        yield "To compare a changed model with the old one, measure it under the same file name."
+    if any(x.another_model and x.changes and x.verdict == "not_comparable" for x in diff.cases):
+        yield "To judge a changed model by its figures, give --allow-model-change."
 
 
 def headline(diff: Diff, tally: str) -> str:

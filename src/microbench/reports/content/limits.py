@@ -7,7 +7,7 @@ from operator import attrgetter
 from microbench.reports.comparison import Comparison, short_titles
 from microbench.reports.content.cells import UNVERIFIED_MARK
 from microbench.reports.tables import Cell, words
-from microbench.reports.words import listed, sentence, share, some
+from microbench.reports.words import listed, sentence, some
 from microbench.results.grouping import grouped
 from microbench.results.metrics import DURATION, Metric, metric_named
 from microbench.results.ranking import missed_limits, share_used
@@ -56,7 +56,8 @@ def bound(limit: Limit, run: Run) -> str:
     """Return the limit as text with its unit, such as "2,048 bytes"."""
     metric = metric_named(limit.metric)
     if whole := metric.out_of(run):
-        return share(limit.limit, whole)
+        # As a percentage, this would differ from the one that the user gave.
+        return f"{limit.limit:,} of {whole:,}"
     if metric is DURATION:
         return duration_text(limit.limit)
     return f"{limit.limit:,} {metric.unit_on(run.time.unit)}"
@@ -66,7 +67,7 @@ def standing(limit: Limit, run: Run) -> str:
     """Return the words for a missed limit, such as "RAM at 132% of 1,000 bytes"."""
     metric = metric_named(limit.metric)
     if is_floor(limit):
-        return f"{metric.name} {-limit.headroom:,} {metric.unit} under its floor"
+        return f"{metric.name} {metric.missed_by(limit, run.time.unit)} under its floor"
     doubt = ", which is too close to tell" if limit.too_close else ""
     return f"{metric.name} at {used(limit)} of {bound(limit, run)}{doubt}"
 
