@@ -5,6 +5,7 @@ docs/validation.md has the measurements behind these figures.
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -105,9 +106,12 @@ def allowed_error(
         if op.endswith("LSTM"):
             time_steps = inferences * math.prod(tensor.shape[:-1])
             steps = min(steps + math.isqrt(time_steps) // 2, _MOST_DRIFT)
+        steps *= _WIDE_FACTOR if is_fine else 1
         if operator and op == "RSQRT" and is_fine:
-            return _WIDE_FACTOR + _error_of_rsqrt_table(model, operator, inputs[0], expected)
-        return steps * (_WIDE_FACTOR if is_fine else 1)
+            return steps + _error_of_rsqrt_table(model, operator, inputs[0], expected)
+        if operator and op == "RESIZE_BILINEAR":
+            return steps + _error_of_resize(operator, inputs[0], expected)
+        return steps
 
     size = magnitudes(expected)
     epsilon = max(_EPSILON, float(np.finfo(expected.dtype).eps))
@@ -147,6 +151,22 @@ def _error_of_rsqrt_table(model: Model, operator: Operator, given: Array, expect
     real = np.maximum(given * step_of(source), _SMALLEST_NORMAL)
     exact = np.minimum(real**-0.5 / step_of(result), np.iinfo(expected.dtype).max)
     return np.asarray(np.ceil(np.abs(exact.reshape(expected.shape) - expected)))
+
+
+def _error_of_resize(operator: Operator, given: Array, expected: Array) -> Array:
+    """Return LiteRT's own error in a quantized RESIZE_BILINEAR, in whole steps.
+
+    It holds the ratio of the sizes to ten binary places, so its positions drift along each axis.
+    """
+    exact = given.astype(np.float64)
+    for axis in (1, 2):
+        old, new = given.shape[axis], expected.shape[axis]
+        is_aligned = operator.options.get("alignCorners") and new > 1
+        ratio = (old - 1) / (new - 1) if is_aligned else old / new
+        centre = 0.5 if operator.options.get("halfPixelCenters") else 0
+        positions = (np.arange(new) + centre) * ratio - centre
+        exact = np.apply_along_axis(partial(np.interp, positions, np.arange(old)), axis, exact)
+    return np.asarray(np.ceil(np.abs(exact - expected) - 0.5))
 
 
 def _of_a_sum(
