@@ -251,6 +251,14 @@ def test_operators_takes_it_only_by_name_and_a_wrong_cast_is_explained(cli):
 
 
 @needs_iree
+def test_a_resize_that_is_more_exact_than_the_references_is_right():
+    cases = ("RESIZE_BILINEAR.int16.half_pixel_centers", "RESIZE_NEAREST_NEIGHBOR.int8.enlarge")
+    exact, wrong = microbench.operators("iree", only=cases).runs
+    assert (exact.probe.verdict, wrong.probe.verdict) == ("right", "wrong")
+    assert exact.check.max_error > 16 and "rounds them down" in wrong.reason
+
+
+@needs_iree
 def test_export_must_be_told_the_core(cli):
     done = cli("export", "sine.tflite", "--runtime", "iree", "-o", "out")
     assert done.returncode == 2 and "--board" in done.stderr

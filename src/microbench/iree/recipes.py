@@ -1,6 +1,7 @@
 """What IREE contributes to an image, and to a scaffold."""
 
 from microbench.iree.compiler import compile_model
+from microbench.iree.known_faults import likely_trouble
 from microbench.iree.machine_code import as_assembly
 from microbench.iree.operators import schedule
 from microbench.iree.source import calls_source
@@ -20,13 +21,5 @@ def make_recipe(model: Model, cpu: str, is_application: bool) -> Recipe:
         ),
         model_sections=(".rodata.__constant_*",),  # small weights lie beside their kernels
         fusions=hooks.fusions if hooks else (),
-        likely_trouble=_likely_trouble(model),
+        likely_trouble=likely_trouble(model),
     )
-
-
-def _likely_trouble(model: Model) -> str | None:
-    for cast in (each for each in model.main.operators if each.op == "CAST"):
-        source, result = (model.main.tensors[ends[0]] for ends in (cast.inputs, cast.outputs))
-        if "float" in source.dtype and "int" in result.dtype:
-            return f"Arm's converter makes {cast} round to nearest, where LiteRT truncates."
-    return None
