@@ -25,6 +25,8 @@ def _fault_of(model: Model, operator: Operator) -> str | None:
         return "Arm's converter makes {} round to nearest, where LiteRT truncates."
     if op == "QUANTIZE" and "float" in source:
         return "Arm's converter leaves the clamp out of {}, so values beyond its range wrap around."
+    if op == "SOFTMAX" and source == "int16":
+        return "Arm's converter leaves a clamp out of {}, so scores far below the best wrap around."
     if op.endswith("POOL_2D") and options.get("fusedActivationFunction"):
         return "Arm's converter drops the fused activation of {}."
     if op == "GELU" and not options.get("approximate"):
