@@ -55,6 +55,7 @@ class LuciInterpreter(LibraryPlugin):
         symbol="16luci_interpreter11Interpreter9interpret",
         own_symbols=r"luci_interpreter|^arm_",
         source="Interpreter",
+        own_cmsis_nn="libluci_interpreter_cmsisnn_pal.a",
     )
     formats = ("tflite", "circle")
 

@@ -68,6 +68,7 @@ class OnertMicro(LibraryPlugin):
         symbol="11onert_micro13OMInterpreter11importModel",
         own_symbols=r"onert_micro|^arm_",
         source="OMInterpreter",
+        own_cmsis_nn="libonert_micro_pal.a",
     )
     formats = ("tflite", "circle")
 

@@ -96,6 +96,10 @@ def usual_archives(layout: Layout, folder: Path) -> tuple[Path, ...]:
         if name not in found:
             raise MicrobenchError(f"{folder} holds no {name}", "let the runtime's build finish")
     cmsis = sorted(path for name, path in found.items() if "cmsis" in name.lower())
+    # ONE's build also leaves a libcmsis-nn.a, which it never links. That has other flags, and can
+    # be a third faster.
+    if layout.own_cmsis_nn in found:
+        cmsis = [found[layout.own_cmsis_nn]]
     names = (*layout.archives, *filter(found.__contains__, layout.optional_archives))
     return (*(found[name] for name in names), *cmsis)
 

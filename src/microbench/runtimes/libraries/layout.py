@@ -25,6 +25,8 @@ class Layout:
     """The stem of the file that defines `symbol`, to look up in compile_commands.json."""
     optional_archives: tuple[str, ...] = ()
     """The libraries that are made only with some build options. They are linked if present."""
+    own_cmsis_nn: str | None = None
+    """The library into which the runtime's build compiles CMSIS-NN, with the runtime's flags."""
 
 
 @dataclass(frozen=True)
