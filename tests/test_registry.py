@@ -11,6 +11,8 @@ from toy import ADAPTER, MODEL, codes, register
 
 import microbench
 from microbench.board.catalogue import find_board
+from microbench.runtimes.libraries.discovery import usual_archives
+from microbench.runtimes.plugins import library_plugins
 from microbench.runtimes.selection import named_runtime
 
 M3 = "-mcpu=cortex-m3 -O2 -DNDEBUG"
@@ -215,3 +217,19 @@ def test_the_list_says_where_the_settings_are(cli, config):
     assert f"they will go in {config}\n" in cli("runtime", "list").stdout
     config.write_text("")
     assert f"Settings: {config}\n" in cli("runtime", "list").stdout
+
+
+@pytest.mark.parametrize(
+    ("runtime", "own"),
+    [
+        ("onert-micro", "libonert_micro_pal.a"),
+        ("luci-interpreter", "libluci_interpreter_cmsisnn_pal.a"),
+    ],
+)
+def test_the_cmsis_nn_that_ones_build_links_wins_over_its_by_product(tmp_path, runtime, own):
+    layout = library_plugins()[runtime].layout
+    for name in (*layout.archives, "libcmsis-nn.a"):
+        (tmp_path / name).touch()
+    assert usual_archives(layout, tmp_path)[-1].name == "libcmsis-nn.a"
+    (tmp_path / own).touch()
+    assert [each.name for each in usual_archives(layout, tmp_path)] == [*layout.archives, own]

@@ -31,6 +31,8 @@ def _fault_of(model: Model, operator: Operator) -> str | None:
         return "Arm's converter drops the fused activation of {}."
     if op == "GELU" and not options.get("approximate"):
         return "Arm's converter gives {} the tanh approximation."
+    if op == "TANH" and source == "int16":
+        return "Arm's converter turns {} into a table, which is coarse for a wide range of inputs."
     if op == "FLOOR_MOD":
         return "Arm's converter leaves the last multiplication by the divisor out of {}."
     if op == "ROUND":
