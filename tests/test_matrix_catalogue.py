@@ -118,10 +118,9 @@ def test_the_published_matrix_is_of_these_cases_and_its_pages_agree_with_it(buil
         assert built[case_name(run.model.name)].model.sha256 == run.model.sha256, run.model.name
 
     counts = Counter((run.runtime.name, run.probe.verdict) for run in published.runs)
-    names = ("baseline", "tf-micro", "tf-micro-cmsis", "onert-micro", "luci-interpreter")
-    for verdict in ("right", "refused", "wrong", "crashes"):
-        row = " | ".join([verdict.capitalize(), *(f"{counts[name, verdict]:,}" for name in names)])
-        assert f"| {row} |" in (RESULTS / "README.md").read_text()
+    for name in {name for name, _ in counts}:
+        figures = (f"{counts[name, each]:,}" for each in ("right", "refused", "wrong", "crashes"))
+        assert f"| {name} | {' | '.join(figures)} |" in (RESULTS / "README.md").read_text()
     assert counts["baseline", "wrong"] == counts["baseline", "crashes"] == 0
 
 

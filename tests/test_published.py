@@ -36,16 +36,25 @@ def test_the_readme_quotes_the_published_figures():
     )
 
     published = (RESULTS / "README.md").read_text()
-    names, wrong = (
-        re.search(rf"^\| {title} \| (.*) \|$", published, re.MULTILINE)[1].split(" | ")
-        for title in (r"Of [\d,]+ cases", "Wrong")
+    tf_micro, luci, onert = (
+        re.search(rf"^\| {name} \| [\d,]+ \| \d+ \| (\d+) \| \d+ \|$", published, re.MULTILINE)[1]
+        for name in INTERPRETERS
     )
-    tf_micro, luci, onert = map(dict(zip(names, wrong, strict=True)).get, INTERPRETERS)
     assert f"gets {tf_micro} wrong, onert-micro {onert} and luci-interpreter {luci}," in readme
 
     row = re.search(r"\| vww_96_int8 .*", (RESULTS / "optimized.md").read_text())[0]
     ram, flash, time = (round(float(each)) for each in re.findall(r"\(-([\d.]+)%\)", row))
     assert f"{ram}% less RAM, {flash}% less flash and {time}% fewer instructions" in readme
+
+
+def test_the_readme_quotes_the_published_estimates():
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    small, large = (
+        run.estimate.milliseconds
+        for run in microbench.load(RESULTS / "chips.json").runs
+        if (run.model.name, run.runtime.name) == ("kws_ref_model.tflite", "tf-micro-cmsis")
+    )
+    assert f"about {small:.0f} ms on the first chip, and {large:.1f} ms on the second" in readme
 
 
 def test_the_answer_counts_the_models_that_are_ok():
