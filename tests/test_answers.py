@@ -171,7 +171,7 @@ def test_a_warning_is_said_once(format, details):
     assert text.count("optimisation goal") == (2 if details or format == "html" else 1)
     assert text.count("The builds differ in optimisation goal") <= 1
     assert text.count("clears the LSTM") == 1
-    assert text.count("Each of onert-micro and onert-micro-cmsis was linked with") == 1
+    assert text.count("Each of onert-micro and onert-micro-cmsis logs through") == 1
     assert len(re.findall("(?:one way|one direction) in operator 2", text)) == 1
 
 

@@ -30,6 +30,10 @@ def test_a_rate_is_a_deadline(text, microseconds):
     assert parse_time(text) == Duration(microseconds)
 
 
+def test_a_deadline_is_never_rounded_to_a_later_one():
+    assert parse_time("4.99us") == Duration(4)
+
+
 @pytest.mark.parametrize("text", ["0fps", "fps", "5 MHz", "1m", "2,5fps", "-5fps", "9999999fps"])
 def test_what_is_no_rate_is_refused(text):
     with pytest.raises(microbench.MicrobenchError, match="a rate like 5fps"):

@@ -497,3 +497,9 @@ def test_rows_that_cut_across_an_image_are_transposed_or_doubted(
     dataset = load(model_with(shape), input=table(header + block * 2))
     assert rows_of(dataset)[0] == (rows.T if is_transposed else rows).ravel().tolist()
     assert [doubt in each for each in dataset.doubts] == ([True] if doubt else [])
+
+
+@pytest.mark.parametrize(("row", "is_doubted"), [("0,20,0,20", True), ("0,20,20,0", False)])
+def test_time_steps_under_a_header_of_channels_are_doubted(row, is_doubted):
+    dataset = load(model_with((1, 2, 2)), input=table(f"x,x,y,y\n{row}\n.5,.1,.7,.2\n"))
+    assert any("second header" in each for each in dataset.doubts) == is_doubted

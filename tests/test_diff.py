@@ -51,6 +51,15 @@ def test_a_changed_model_that_is_not_judged_comes_with_the_next_step(name, hint)
     assert hint not in render_diff(between(run(), SLOWER), "markdown")
 
 
+def test_the_gate_offers_only_options_that_would_help():
+    new = changed(changed(run(), "model", sha256="f" * 64), "runtime", libc="another")
+    old = changed(run(), "runtime", libc="newlib")
+    assert "--allow-model-change" not in render_diff(between(old, new), "markdown")
+    labelled = run(accuracy=Accuracy(samples=10, correct=9))
+    with pytest.raises(MicrobenchError, match="gate on accuracy instead"):
+        between(labelled, labelled, {"error": 0})
+
+
 def test_an_unchanged_rerun_passes_the_strictest_gate():
     runs = run(), run(version="2.0", ram=900), broken(), run(model="kws")
     difference = diff(result(*runs), result(*reversed(runs)), 0)

@@ -251,11 +251,12 @@ def test_operators_takes_it_only_by_name_and_a_wrong_cast_is_explained(cli):
 
 
 @needs_iree
-def test_a_resize_that_is_more_exact_than_the_references_is_right():
-    cases = ("RESIZE_BILINEAR.int16.half_pixel_centers", "RESIZE_NEAREST_NEIGHBOR.int8.enlarge")
-    exact, wrong = microbench.operators("iree", only=cases).runs
-    assert (exact.probe.verdict, wrong.probe.verdict) == ("right", "wrong")
-    assert exact.check.max_error > 16 and "rounds them down" in wrong.reason
+def test_a_resize_that_is_more_exact_than_the_references_is_right(cli):
+    cases = "RESIZE_BILINEAR.int16.half_pixel_centers,RESIZE_NEAREST_NEIGHBOR.int8.enlarge"
+    done = cli("operators", "--runtime", "iree", "--only", cases, "--format", "json")
+    exact, wrong = json.loads(done.stdout)["runs"]
+    assert (exact["probe"]["verdict"], wrong["probe"]["verdict"]) == ("right", "wrong")
+    assert exact["check"]["max_error"] > 16 and "rounds them down" in wrong["reason"]
 
 
 @needs_iree

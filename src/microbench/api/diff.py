@@ -37,8 +37,11 @@ def diff(
     if gate and not before.runs:
         raise MicrobenchError("The old result holds no runs to gate on", "measure it again")
     if absent := gate.keys() - measured:
+        needs = METRICS[min(absent)].needs
+        # Labels give either an accuracy or an error, so the result may have the other one.
+        instead = next((key for key in measured if METRICS[key].needs == needs == "--labels"), None)
         raise MicrobenchError(
             f"The old result has no {min(absent)} to gate on",
-            f"measure it again with {METRICS[min(absent)].needs}",
+            f"gate on {instead} instead" if instead else f"measure it again with {needs}",
         )
     return diff_results(before, as_result(new), Gate(gate, allow_model_change))

@@ -42,6 +42,7 @@ class _Channels(NamedTuple):
 def model_order(table: DataTable, columns: Sequence[int], request: Request) -> Array:
     """Return, for each value that the model takes, its position among a sample's numbers."""
     positions = np.arange(request.elements)
+    _doubt_second_header(table, columns)
     if len(columns) < request.elements:
         return _order_of_rows(table, positions.reshape(-1, len(columns)), request.tensors[0])
     orders = []
@@ -49,6 +50,19 @@ def model_order(table: DataTable, columns: Sequence[int], request: Request) -> A
         names = [table.names[columns[at]] for at in own]
         orders.append(own[_order_by_names(table, names, tensor, is_chosen=bool(request.columns))])
     return np.concatenate(orders)
+
+
+def _doubt_second_header(table: DataTable, columns: Sequence[int]) -> None:
+    """Warn if the first row of numbers looks like the time steps under a header of x, x, y, y."""
+    named = (at for at in columns if table.names[at] and table.preview)
+    steps: dict[str, list[str]] = {}
+    for at in named:
+        steps.setdefault(table.names[at], []).append(table.preview[0].cell(at))
+    first, *others = steps.values() or [[]]
+    if others and len(set(first)) == len(first) > 1 and all(each == first for each in others):
+        found = f"In {name_of(table.path)}, row {table.preview[0].number} was taken as data"
+        advice = "If it is a second header, remove it."
+        table.log.doubt("steps", f"{found}, though it is the same under each name. {advice}")
 
 
 def _order_of_rows(table: DataTable, rows: Array, tensor: Tensor) -> Array:

@@ -62,7 +62,8 @@ target_link_libraries({name} INTERFACE ${{MICROBENCH_RUNTIME_LIBRARIES}} m)
 # CMake keeps a file's options for each directory, and your target may be in any of them.
 function({name}_set_options directory)
   get_target_property(sources {name} INTERFACE_SOURCES)
-  set_property(SOURCE ${{sources}} DIRECTORY "${{directory}}" PROPERTY COMPILE_OPTIONS{own_options})
+  set_property(SOURCE ${{sources}} DIRECTORY "${{directory}}"
+    APPEND PROPERTY COMPILE_OPTIONS{own_options})
   get_directory_property(children DIRECTORY "${{directory}}" SUBDIRECTORIES)
   foreach(child IN LISTS children)
     {name}_set_options("${{child}}")

@@ -11,7 +11,7 @@ def likely_trouble(model: Model) -> str | None:
     for operator in model.main.operators:
         if fault := _fault_of(model, operator):
             by_kind.setdefault(fault, fault.format(operator))
-    return " ".join(by_kind.values()) or None
+    return " ".join(["The cause may be a known fault.", *by_kind.values()]) if by_kind else None
 
 
 def _fault_of(model: Model, operator: Operator) -> str | None:

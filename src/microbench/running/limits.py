@@ -105,8 +105,8 @@ def _other_ram(board: Board, run: Run) -> str:
 def _shortfall(board: Board, options: Options, run: Run, limit: Limit) -> str:
     if limit.metric == ACCURACY.key:
         percent = float(options.min_accuracy or 0) * 100
-        floor = f"{limit.limit:,} {ACCURACY.unit} ({percent:g}%)"
-        return f"{-limit.headroom:,} under the floor of {floor}"
+        missing = ACCURACY.missed_by(limit, run.time.unit)
+        return f"{missing} short of the {limit.limit:,} that it needs to reach {percent:g}%"
     unit = {"ram": "bytes of RAM", "flash": "bytes of flash"}.get(limit.metric, run.time.unit)
     is_the_users = getattr(options, f"max_{limit.metric}") == limit.limit
     whose = "the limit of" if is_the_users else f"{board.name}'s"

@@ -35,10 +35,11 @@ def parse_time(text: str) -> int | Duration | None:
         return None
     if not unit:
         return None if "." in text else int(number)
-    if unit in _TIMES_A_SECOND:  # rounded down, so that the rate is still reached
+    # A deadline is rounded down, so that a run which meets it also meets the one that was given.
+    if unit in _TIMES_A_SECOND:
         microseconds = int(10**6 / (number * _TIMES_A_SECOND[unit]))
     else:
-        microseconds = round(number * _MICROSECONDS_IN.get(unit, 0))
+        microseconds = int(number * _MICROSECONDS_IN.get(unit, 0))
     return Duration(microseconds) if microseconds else None
 
 

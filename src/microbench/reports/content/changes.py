@@ -115,7 +115,8 @@ def _hints(diff: Diff) -> Iterator[str]:
     )
     if added & vanished:
         yield "To compare a changed model with the old one, measure it under the same file name."
-    if any(x.another_model and x.changes and x.verdict == "not_comparable" for x in diff.cases):
+    unjudged = (x for x in diff.cases if x.verdict == "not_comparable" and not x.failures)
+    if any(case.another_model and case.changes for case in unjudged):
         yield "To judge a changed model by its figures, give --allow-model-change."
 
 

@@ -9,7 +9,7 @@ from microbench.results.schema import Run, RuntimeInfo
 def yardstick_names(runs: Iterable[Run], *, says_built_in: bool = False) -> str:
     """Return the names of the yardsticks among these runs as a list, or "" if there is none."""
     names = dict.fromkeys(
-        f"the built-in {each.name}" if says_built_in and each.is_baseline else each.name
+        "the built-in baseline" if says_built_in and each.is_baseline else each.name
         for each in (run.runtime for run in runs)
         if each.is_yardstick
     )
