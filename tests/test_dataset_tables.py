@@ -459,6 +459,7 @@ def test_a_header_that_shows_no_other_order_is_read_as_written(shape, names):
         ((1, 4, 3), range(4), {"columns": ("x0..z3",)}, "leave out --columns"),
         ((1, 3, 3), range(3), {}, "also fits x0, y0, z0, x1"),
         ((1, 3, 12), sorted(map(str, range(12))), {}, "sorted as text"),
+        ((1, 3, 4), range(3, -1, -1), {}, "not numbered in rising order"),
     ],
 )
 def test_an_order_of_columns_that_may_be_wrong_is_kept_with_a_doubt(shape, steps, options, advice):

@@ -88,9 +88,11 @@ def _order_by_names(table: DataTable, names: list[str], tensor: Tensor, is_chose
     if len(axes) < 2 or not (names and all(names)):
         return as_written
     found = f"In {name_of(table.path)}, the columns {_first_of(names)}"
+    advice = "If their numbers count time steps or pixels, save them in the order of those."
     if names == sorted(names) != sorted(names, key=natural_key):
-        advice = "If their numbers count time steps or pixels, save them in the order of those."
         table.log.doubt("sorted", f"{found} are sorted as text, with 10 before 2. {advice}")
+    elif not is_chosen and _are_out_of_order(names):
+        table.log.doubt("sorted", f"{found} are not numbered in rising order. {advice}")
 
     fitting = [each for each in _channels_in(names) if each.number in (axes[0], axes[-1])]
     if not fitting:
@@ -122,6 +124,16 @@ def _channels_in(names: Sequence[str]) -> Iterator[_Channels]:
         if len(set(sizes.values())) == 1:
             numbered = {channel: number for number, channel in enumerate(sizes)}
             yield _Channels(len(sizes), tuple(numbered[channel] for channel in channel_of))
+
+
+def _are_out_of_order(names: Sequence[str]) -> bool:
+    """Return whether some channel's steps do not rise, as in x1, y1, x0, y0."""
+    steps: dict[str, list[int]] = {}
+    for name in names:
+        # In t-2, t-1 the hyphen may be a minus, and of several numbers any may be the step.
+        if match := re.fullmatch(r"[^\d-]*(\d{1,9})\D*", name):
+            steps.setdefault(_words(name), []).append(int(match[1]))
+    return any(each != sorted(each) for each in steps.values())
 
 
 def _differ_in_words(names: Sequence[str]) -> bool:
