@@ -253,9 +253,9 @@ def test_bad_arguments_are_refused_before_anything_runs(cli, arguments, said):
 
 def test_a_runtime_with_no_build_for_the_board_refuses_nothing(cli, real_runtimes):
     runtime = real_runtimes("tf-micro-cmsis")
-    done = cli("operators", *runtime, "--only", SMALL, "--board", "qemu-m3")
+    done = cli("operators", *runtime, "--only", SMALL, "--board", "qemu-m0")
     assert (done.returncode, done.stdout) == (2, "")
-    result = microbench.operators("tf-micro-cmsis", ["qemu-m3", "qemu-m4"], SMALL)
+    result = microbench.operators("tf-micro-cmsis", ["qemu-m0", "qemu-m4"], SMALL)
     assert [run.board.name for run in result.runs] == ["qemu-m4"]
 
 
