@@ -379,7 +379,7 @@ def test_quotes_are_no_part_of_cells_between_spaces():
 
 @pytest.mark.parametrize("row", ["[0.5, 1.5, 2.5, 3.5]", "0.5g,1.5g,2.5,3.5"])
 def test_numbers_with_a_bracket_or_a_unit_are_not_left_out_in_silence(row):
-    path = table(f"{row}\n" * 4)
+    path = table(f"{row}\n" * 8)
     (doubt,) = load(input=path).doubts
     assert f"column 1 has text such as '{row.partition(',')[0]}', and was left out" in doubt
     assert load(input=path, columns=("3",)).doubts == ()
@@ -504,3 +504,17 @@ def test_rows_that_cut_across_an_image_are_transposed_or_doubted(
 def test_time_steps_under_a_header_of_channels_are_doubted(row, is_doubted):
     dataset = load(model_with((1, 2, 2)), input=table(f"x,x,y,y\n{row}\n.5,.1,.7,.2\n"))
     assert any("second header" in each for each in dataset.doubts) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("header", "is_doubted"), [("", True), ("sample1,sample2\n", True), ("x,y\n", False)]
+)
+def test_a_table_that_may_have_a_sample_in_each_column_is_doubted(header, is_doubted):
+    doubts = load(input=table(header + "0.5,1.5\n" * 4)).doubts
+    assert ["If each column is a sample" in each for each in doubts] == [True] * is_doubted
+    assert not load(input=table(header + "0.5,1.5\n" * 6)).doubts
+
+
+def test_samples_in_columns_that_do_not_fit_are_refused_with_the_cause():
+    assert "transposing" in refusal(input=table("0.5,1.5,2.5\n" * 4))
+    assert "transposing" not in refusal(input=table("0.5,1.5,2.5\n" * 5))

@@ -7,6 +7,7 @@ An input of 64x3 takes x0, y0, z0, x1 and so on, and one of 3x64 takes x0, x1 an
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,24 @@ def model_order(table: DataTable, columns: Sequence[int], request: Request) -> A
         names = [table.names[columns[at]] for at in own]
         orders.append(own[_order_by_names(table, names, tensor, is_chosen=bool(request.columns))])
     return np.concatenate(orders)
+
+
+def doubt_samples_in_columns(table: DataTable, columns: Sequence[int], request: Request) -> None:
+    """Warn if a table that is read in windows of rows would also fit with a sample in each column.
+
+    Names such as x and y, or blank lines between the windows, show that it would not.
+    """
+    names = [table.names[at] for at in columns]
+    is_in_windows = 1 < len(columns) < request.elements
+    has_blocks = len({b.number - a.number for a, b in pairwise(table.preview)}) > 1
+    if not is_in_windows or has_blocks or _differ_in_words(names):
+        return
+    if table.has_rows(request.elements):
+        height = request.elements // len(columns)
+        found = f"{name_of(table.path)} has as many rows as a sample has values"
+        taken = f"but was read with {height:,} rows to a sample"
+        advice = "If each column is a sample, transpose the table."
+        table.log.doubt("transposed", f"{found}, {taken}. {advice}")
 
 
 def _doubt_second_header(table: DataTable, columns: Sequence[int]) -> None:

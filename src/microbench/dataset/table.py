@@ -5,6 +5,7 @@ import functools
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,10 @@ class DataTable:
 
     def count_rows(self) -> int:
         return sum(1 for _ in self.rows())
+
+    def has_rows(self, count: int) -> bool:
+        """Return whether there are exactly so many rows of data, reading no further than needed."""
+        return sum(1 for _ in islice(self.rows(), count + 1)) == count
 
     def least_rows(self) -> int:
         """Return a lower bound on the rows of data. It is far quicker than counting them."""

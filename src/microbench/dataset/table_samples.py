@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from microbench.dataset.channel_order import model_order
+from microbench.dataset.channel_order import doubt_samples_in_columns, model_order
 from microbench.dataset.column_roles import identities, rows_without_totals
 from microbench.dataset.columns import Reading, choose_reading
 from microbench.dataset.reading import MAX_SAMPLES, Blocks, Label, ReadLog, Request, SampleBlock
@@ -30,6 +30,7 @@ def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
     if table.may_start_with_header and (height == 1 or table.count_rows() % height == 1):
         table.take_first_row(as_header=height > 1)
     _describe(table, reading, height)
+    doubt_samples_in_columns(table, reading.values, request)
     order = model_order(table, reading.values, request)
     samples, label = _windows(table, reading, request), reading.label
     ids = {at: name for at, name in identities(table).items() if at not in reading.values}
