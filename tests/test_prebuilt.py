@@ -83,6 +83,12 @@ def test_results_name_the_maker_and_another_core_gets_its_command(maker):
     )
 
 
+def test_the_download_for_another_core_is_offered_once(maker):
+    microbench.add_runtime("tf-micro", prebuilt="nxp")
+    said = [each.message for each in microbench.compare("sine", "qemu-m3").warnings]
+    assert " ".join(said).count("--prebuilt openmv") == 1
+
+
 def test_removing_the_last_name_frees_the_space(maker):
     for name in ("tf-micro", "tf-micro", "again"):
         microbench.add_runtime("tf-micro", prebuilt="nxp", name=name)

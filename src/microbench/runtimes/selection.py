@@ -52,7 +52,10 @@ def select_runtimes(names: Sequence[str], board: Board, *, skips_slow: bool = Fa
         except NoFitError as error:
             raised.append(warnings.no_fit(str(error), name))
     if not rivals:
-        raised.append(warnings.only_baseline(how_to_get_one(board)))
+        download = how_to_get_one(board)
+        # A runtime that does not fit the board may have offered the same download already.
+        is_offered = download and any(download in each.message for each in raised)
+        raised.append(warnings.only_baseline(None if is_offered else download))
     beside = [named_runtime(name, board) for name in (yardsticks[:1] if rivals else yardsticks)]
     return Selection((*beside, *rivals), tuple(raised), frozenset(ready))
 
