@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -224,4 +225,4 @@ def _quoted(line: str) -> str:
 
     It may end up in a result, and results get published.
     """
-    return '"' + re.sub(r"[\w.-]+@", "", line)[:200] + '"'
+    return '"' + textwrap.shorten(re.sub(r"[\w.-]+@", "", line), 200) + '"'

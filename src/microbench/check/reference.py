@@ -1,6 +1,7 @@
 """What each piece of a model should compute, by LiteRT's reference kernels. It runs in a worker."""
 
 import contextlib
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -194,7 +195,7 @@ class Evaluator:
                 try:
                     walk.computed |= self._results(piece, walk.values, like)
                 except NoReferenceError as error:
-                    walk.refusals[piece] = " ".join(str(error).split())[:200].rstrip(".")
+                    walk.refusals[piece] = textwrap.shorten(str(error), 200).rstrip(".")
             for tensor in piece.outputs:
                 computed = walk.computed.get(tensor)
                 value = substitute(tensor, computed) if substitute else computed

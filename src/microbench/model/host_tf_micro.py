@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,6 @@ def ask_tf_micro(model: Model) -> HostVerdict | None:
     except host_worker.HostRunError as error:
         said = [line.strip().rstrip(".") for line in error.printed.splitlines()]
         said = [line for line in said if line and not line.startswith("[Recording")]
-        return HostVerdict(False, "; ".join(said[:2])[:300] or str(error), None)
+        return HostVerdict(False, textwrap.shorten("; ".join(said[:2]), 300) or str(error), None)
     head = re.search(r"Arena allocation head (\d+) bytes", printed)
     return HostVerdict(True, None, int(head[1]) if head else None)

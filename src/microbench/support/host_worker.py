@@ -14,6 +14,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
@@ -32,7 +33,7 @@ class HostRunError(Exception):
     """The host's interpreter cannot run the model. The message says why."""
 
     def __init__(self, reason: str, printed: str = "") -> None:
-        super().__init__(" ".join(reason.split())[:300].rstrip("."))
+        super().__init__(textwrap.shorten(reason, 300).rstrip("."))
         self.printed = printed
 
 
