@@ -15,7 +15,6 @@ from toy import codes
 
 from microbench.board.catalogue import find_board
 from microbench.diagnostics.firmware import target as diagnostic_target
-from microbench.exporting.scaffold import _core_flags
 from microbench.model.builder import ModelBuilder
 
 # The scaffold becomes a runtime of its own, so that microbench can run it and weigh it.
@@ -202,6 +201,6 @@ def test_the_header_names_the_fpu_that_was_measured_with(board):
         command = ["arm-none-eabi-gcc", *flags, "-dM", "-E", "-xc", os.devnull]
         return subprocess.run(command, capture_output=True, check=True).stdout
 
-    named = _core_flags(target)
+    named = target.board.core.flags_with_fpu(target.float_abi)
     assert named[-1].startswith("-mfpu=") == (board != "m3")
     assert predefined(named) == predefined(target.board.core.flags(target.float_abi))

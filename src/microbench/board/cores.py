@@ -53,6 +53,21 @@ class Core:
     def flags(self, float_abi: FloatAbi) -> tuple[str, ...]:
         return (f"-mcpu={self.mcpu}", "-mthumb", f"-mfloat-abi={float_abi}")
 
+    def flags_with_fpu(self, float_abi: FloatAbi) -> tuple[str, ...]:
+        """Return the flags, with the -mfpu that GCC takes -mcpu to imply.
+
+        Vendors' projects and IDEs set -mfpu themselves, and another value may not suit a library.
+        """
+        if float_abi == "soft":
+            return self.flags(float_abi)
+        if HELIUM in self.features:
+            fpu = "auto"  # No other value stands for Helium.
+        elif DOUBLE in self.features:
+            fpu = "fpv5-d16"
+        else:
+            fpu = "fpv5-sp-d16" if FPV5 in self.features else "fpv4-sp-d16"
+        return (*self.flags(float_abi), f"-mfpu={fpu}")
+
 
 _M4 = frozenset({THUMB2, DSP})
 _M7 = _M4 | {FPU, FPV5}

@@ -5,7 +5,6 @@ docs/validation.md has the measurements behind these figures.
 
 import math
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
@@ -164,8 +163,10 @@ def _error_of_resize(operator: Operator, given: Array, expected: Array) -> Array
         is_aligned = operator.options.get("alignCorners") and new > 1
         ratio = (old - 1) / (new - 1) if is_aligned else old / new
         centre = 0.5 if operator.options.get("halfPixelCenters") else 0
-        positions = (np.arange(new) + centre) * ratio - centre
-        exact = np.apply_along_axis(partial(np.interp, positions, np.arange(old)), axis, exact)
+        positions = np.clip((np.arange(new) + centre) * ratio - centre, 0, old - 1)
+        # Each result is a blend of the two elements that are nearest to its position.
+        weights = np.maximum(1 - np.abs(positions[:, None] - np.arange(old)), 0)
+        exact = np.moveaxis(np.tensordot(weights, exact, (1, axis)), 0, axis)
     return np.asarray(np.ceil(np.abs(exact - expected) - 0.5))
 
 

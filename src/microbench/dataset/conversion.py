@@ -141,15 +141,18 @@ class Conversion:
         how = how if len(scales) == 1 else "a scale for each channel"
         clipped = f"{self._clipped:,}" if self._clipped else "none"
         log.say(f"{values}, quantized to {tensor.dtype} with {how}, {clipped} clipped")
+        self._doubt_scaling(values, may_be_pixels)
+
+    def _doubt_scaling(self, values: str, may_be_pixels: bool) -> None:
+        """Warn if the numbers overflow the quantized tensor's range, or use hardly any of it."""
+        role, advice = self._request.role, "Check that they are scaled as in training"
+        least, most = span = real_span(self._tensor)
+        in_range = f"the {role}'s range of {in_words(span)}"
         if self._clipped > _NORMALLY_CLIPPED * self._quantized:
-            span = f"the {self._request.role}'s range of {in_words(real_span(tensor))}"
-            found = f"{clipped} of {self._quantized:,} values lie outside {span} and were clipped"
-            advice = "Check that they are scaled as in training"
-            advice += ", or give --input-range if they are pixels" if may_be_pixels else ""
-            log.doubt("clipped", f"{found}, the first in {self._first_clipped}. {advice}.")
-        least, most = whole = real_span(tensor)
-        is_narrow = 0 < self._high - self._low < _SUSPICIOUSLY_NARROW * (most - least)
-        if is_narrow and self._request.role == "input":
-            found = f"The {values} use under {_SUSPICIOUSLY_NARROW:.0%} of the input's range"
-            advice = "Check that they are scaled as in training."
-            log.doubt("narrow", f"{found} of {in_words(whole)}. {advice}")
+            found = f"{self._clipped:,} of {self._quantized:,} values lie outside {in_range}"
+            found += f" and were clipped, the first in {self._first_clipped}"
+            if_pixels = ", or give --input-range if they are pixels" if may_be_pixels else ""
+            self._log.doubt("clipped", f"{found}. {advice}{if_pixels}.")
+        if role == "input" and 0 < self._high - self._low < _SUSPICIOUSLY_NARROW * (most - least):
+            found = f"The {values} use under {_SUSPICIOUSLY_NARROW:.0%} of {in_range}"
+            self._log.doubt("narrow", f"{found}. {advice}.")

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from microbench.board import cores
 from microbench.errors import MicrobenchError
 from microbench.exporting.project import cmake_library, source_text
 from microbench.image.build import Target
@@ -51,7 +50,7 @@ def scaffold_files(
         build=_in_comment(f"{run.runtime.adapter} {run.runtime.version or ''}".strip()),
         kernels=run.runtime.build.kernels,
         core=run.runtime.build.core,
-        core_flags=_core_flags(target),
+        core_flags=target.board.core.flags_with_fpu(target.float_abi),
         may_call_debug_log=run.runtime.adapter == "tf-micro" and run.runtime.build.logs,
         defines=[_in_comment(flag) for flag in target.adapter_flags if flag.startswith("-D")],
     )
@@ -66,24 +65,6 @@ def scaffold_files(
     }
     cmake = cmake_library("model", target, recipe, list(sources), passes_defines=True)
     return files | {"CMakeLists.txt": f"# {MARK}\n{cmake}"}
-
-
-def _core_flags(target: Target) -> tuple[str, ...]:
-    """Return the flags for the core, with the -mfpu that GCC takes -mcpu to imply.
-
-    Vendors' projects and IDEs set -mfpu themselves, and another value may not suit the library.
-    """
-    core = target.board.core
-    flags = core.flags(target.float_abi)
-    if target.float_abi == "soft":
-        return flags
-    if cores.HELIUM in core.features:
-        fpu = "auto"  # No other value stands for Helium.
-    elif cores.DOUBLE in core.features:
-        fpu = "fpv5-d16"
-    else:
-        fpu = "fpv5-sp-d16" if cores.FPV5 in core.features else "fpv4-sp-d16"
-    return (*flags, f"-mfpu={fpu}")
 
 
 def _described(role: str, index: int, tensor: Tensor, values: Array) -> dict[str, object]:
