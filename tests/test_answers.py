@@ -131,7 +131,9 @@ def test_a_figure_that_is_missing_is_neither_zero_nor_a_title():
         result(scored("a", 0.5, (10,)), scored("b", 0.25, (20,)), variant_of(not_finite))
     )
     assert row(text, "nan ") == ["-", "-", "-", "-", "wrong_output"]
-    assert opening(text).startswith("a is fastest (1,010 instructions); b is most accurate (0.25).")
+    assert opening(text).startswith(
+        "a is fastest (1,010 instructions); b is lowest in mean error (0.25)."
+    )
 
 
 def test_baseline_is_beside_the_ranking_and_against_moves_the_ratios():

@@ -129,6 +129,14 @@ def test_the_chips_memory_decides_what_fits(cli, compare, config):
     assert (large["estimate"]["chip"], large["status"]) == ("nrf52840", "ok")
 
 
+def test_a_limit_that_is_missed_by_one_says_so_in_the_singular(compare, config):
+    options = register(config, toy="SPIN=1")
+    (run,) = compare(MODEL, *options)["runs"]
+    limit = run["memory"]["ram_total"] - 1
+    (run,) = compare(MODEL, *options, "--max-ram", limit, status=1)["runs"]
+    assert run["reason"].startswith(f"It is 1 byte of RAM over the limit of {limit:,}.")
+
+
 def test_a_deadline_is_judged_on_the_slowest_input(cli, compare, config):
     options = [*register(config, toy="SPIN=1 SLOW_IF_NEGATIVE=100000"), "--input", "x.npy"]
     np.save("x.npy", np.float32([[1] * 4, [1] * 4, [-1] * 4, [0.5] * 4]))

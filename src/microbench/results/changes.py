@@ -94,6 +94,13 @@ class CaseDiff(Struct, frozen=True, kw_only=True):
     retimed: bool = False
     """Whether the timing model changed between the runs, so that estimates were not compared."""
 
+    @property
+    def way_to_judge(self) -> str | None:
+        """The advice for a case that was not judged, if its changed model is the only obstacle."""
+        if self.another_model and self.changes:
+            return "--allow-model-change would judge a changed model by its figures"
+        return None
+
 
 def compare_runs(old: Run | None, new: Run | None, allows_model_change: bool = False) -> CaseDiff:
     run = new or old

@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from microbench.results.changes import CaseDiff, Change, is_no_slower_but_retimed
-from microbench.results.metrics import DURATION, ENERGY, ERROR, TIME, Metric, metric_named
-from microbench.results.pairing import is_like_for_like, why_not_comparable
+from microbench.results.metrics import DURATION, ENERGY, TIME, Metric, metric_named
+from microbench.results.pairing import why_not_comparable
 from microbench.results.schema import Run
 
 
@@ -39,7 +39,7 @@ class Gate:
                 if case.verdict == "not_comparable"
                 else f"{case.reason}, on another model"
             )
-            hint = "; --allow-model-change would judge it" if is_like_for_like(old, new) else ""
+            hint = f"; {case.way_to_judge}" if case.way_to_judge else ""
             return [*found, GateFailure(f"{reason}{hint}", False)]
         found += self._in_status(old, new, case)
         worse: dict[str, str] = {}
@@ -83,7 +83,7 @@ class Gate:
         if 100 * metric.worsening(0, 1) * (new - old) <= allowed * old:
             return None
         amount = f"from {change.old:,} to {change.new:,}"
-        amount += f" {metric.unit}" if metric is ERROR else ""  # Nobody would guess this unit.
+        amount += f" {metric.unit}" if metric.has_odd_unit else ""
         # The gate judges the percentage, so that comes first. Tables show a share's points.
         sizes = [f"{change.percent:+,.2f}%"] if abs(change.percent or 0) >= 0.005 else []
         if change.out_of:

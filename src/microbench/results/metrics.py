@@ -31,6 +31,8 @@ class Metric:
     """A function that gives the figure as a table shows it, if that is not a plain count."""
     amount: str = "{figure} {unit}"
     """The template by which a sentence gives the figure."""
+    has_odd_unit: bool = False
+    """Whether the unit is one that a reader would not guess, so that a change must state it."""
     has_ratios: bool = True
     out_of: Callable[[Run], int | None] = lambda run: None
     """The total that the figure is a share of. It then shows in percent, and changes in points."""
@@ -158,8 +160,9 @@ ERROR = Metric(
     name="mean error",
     unit="millionths",
     read=lambda run: _millionths(run.accuracy.mean_error if run.accuracy else None),
-    superlative="most accurate",
+    superlative="lowest in mean error",
     needs="--labels",
+    has_odd_unit=True,
     show=lambda run: f"{run.accuracy.mean_error:.4g}" if run.accuracy else None,
     amount="{figure}",
     has_ratios=False,

@@ -9,7 +9,7 @@ from msgspec import structs
 from microbench.board.catalogue import Board
 from microbench.results import warnings
 from microbench.results.durations import slowest_duration
-from microbench.results.metrics import ACCURACY, DURATION, FLASH, RAM, TIME
+from microbench.results.metrics import ACCURACY, DURATION, FLASH, RAM, TIME, metric_named
 from microbench.results.schema import Limit, Result, Run
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
@@ -103,12 +103,14 @@ def _other_ram(board: Board, run: Run) -> str:
 
 
 def _shortfall(board: Board, options: Options, run: Run, limit: Limit) -> str:
-    if limit.metric == ACCURACY.key:
+    metric = metric_named(limit.metric)
+    amount = metric.missed_by(limit, run.time.unit)
+    if metric is ACCURACY:
         percent = float(options.min_accuracy or 0) * 100
-        missing = ACCURACY.missed_by(limit, run.time.unit)
-        return f"{missing} short of the {limit.limit:,} that it needs to reach {percent:g}%"
-    unit = {"ram": "bytes of RAM", "flash": "bytes of flash"}.get(limit.metric, run.time.unit)
+        return f"{amount} short of the {limit.limit:,} that it needs to reach {percent:g}%"
+    if metric is not TIME:
+        amount += f" of {metric.name}"
     is_the_users = getattr(options, f"max_{limit.metric}") == limit.limit
     whose = "the limit of" if is_the_users else f"{board.name}'s"
-    remark = _other_ram(board, run) if limit.metric == RAM.key and not is_the_users else ""
-    return f"{-limit.headroom:,} {unit} over {whose} {limit.limit:,}{remark}"
+    remark = _other_ram(board, run) if metric is RAM and not is_the_users else ""
+    return f"{amount} over {whose} {limit.limit:,}{remark}"

@@ -116,8 +116,7 @@ def _hints(diff: Diff) -> Iterator[str]:
     if added & vanished:
         yield "To compare a changed model with the old one, measure it under the same file name."
     unjudged = (x for x in diff.cases if x.verdict == "not_comparable" and not x.failures)
-    if any(case.another_model and case.changes for case in unjudged):
-        yield "To judge a changed model by its figures, give --allow-model-change."
+    yield from {sentence(case.way_to_judge) for case in unjudged if case.way_to_judge}
 
 
 def headline(diff: Diff, tally: str) -> str:

@@ -99,9 +99,9 @@ def ranking_notes(table: Comparison) -> Iterator[str]:
     """Yield why the baseline cannot win, and why there are no ratios to --against, if so."""
     if table.has_yardstick:
         yield from dict.fromkeys(
-            f"{run.runtime.name} is {nature_of(run.runtime)}, shown for reference, and cannot win."
-            for run in table.runs
-            if run.runtime.is_yardstick
+            f"{runtime.name} is {nature_of(runtime)}, run for reference, and cannot win."
+            for runtime in (run.runtime for run in table.runs)
+            if runtime.is_yardstick
         )
     if table.reference and table.reference.status != "ok":
         yield f"There are no ratios to {table.against}, since it is not ok."
