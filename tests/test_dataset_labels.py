@@ -272,3 +272,30 @@ def test_the_elements_that_the_reference_leaves_undefined_add_no_error():
 @pytest.mark.parametrize("name", ["activity", "info.labels"])
 def test_labels_that_name_no_file_point_to_the_option_for_a_column(name):
     assert "--label-column" in refusal(input=np.zeros(4), labels=name)
+
+
+def test_the_labels_of_a_chosen_array_are_those_of_its_own_split():
+    np.savez("all.npz", x_train=INPUTS, y_train=RIGHT, x_test=INPUTS, y_test=[1] * 4)
+    dataset = load(input="all.npz:x_train", labels="all.npz")
+    assert (classes_of(dataset), dataset.doubts) == (RIGHT, ())
+    assert "the array 'y_train'" in dataset.account[1]
+    assert "'y_train' also fits" in load(input=INPUTS, labels="all.npz").doubts[0]
+
+
+def test_two_columns_that_are_named_as_labels_are_doubted():
+    labels = text("class,label\n" + "".join(f"{each},1\n" for each in RIGHT))
+    assert "and not column 2 (label)" in load(input=INPUTS, labels=labels).doubts[0]
+    assert not load(input=INPUTS, labels=labels, label_column="class").doubts
+
+
+def test_labels_in_the_input_are_not_claimed_when_a_file_replaces_them():
+    samples = text("a,b,c,d,label\n" + "0.5,0.5,0.5,0.5,1\n" * 4, "in.csv")
+    dataset = load(input=samples, labels=RIGHT)
+    assert classes_of(dataset) == RIGHT
+    assert "column 5 (label) left out" in dataset.account[0]
+
+
+@pytest.mark.parametrize(("labels", "doubts"), [([0, 1, 1], 1), ([0, 1, 0.5], 0)])
+def test_labels_of_0_and_1_for_a_single_number_may_be_classes(labels, doubts):
+    dataset = load(load_model("sine.tflite"), input=np.ones((3, 1)), labels=labels)
+    assert ["--classes 0,1" in each for each in dataset.doubts] == [True] * doubts

@@ -74,7 +74,7 @@ def _take_labels(arrays: Arrays, source: str, request: Request, log: ReadLog) ->
         return None
     if name not in arrays:
         raise unknown_name(f"array of labels in {source}", name, arrays)
-    log.say(f"labels in the array '{name}'")
+    log.say(f"labels in the array '{name}'" if request.takes_labels else f"'{name}' left out")
     return arrays.pop(name)
 
 

@@ -99,8 +99,30 @@ def _from_arrays(
     question_order(inputs, log)
     with contextlib.nullcontext(c_arrays(path)) if kind == "c" else numpy_arrays(path) as arrays:
         fit = [name for name, array in arrays.items() if array.size % count == 0]
-        name = choose_array(path, arrays, chosen, [*filter(is_label_name, fit)] or fit, "--labels")
+        name = choose_array(path, arrays, chosen, _likeliest(fit, inputs.array), "--labels")
+        if len(arrays) > 1:
+            log.say(f"the array '{name}' of {len(arrays):,}")
+        alike = [x for x in fit if x != name and arrays[x].shape == arrays[name].shape]
+        if alike and not chosen and name not in _partners(fit, inputs.array):
+            taken = f"The labels are from '{name}' in {name_of(path)}, but '{alike[0]}' also fits"
+            log.doubt("columns", f"{taken}. To be sure, give --labels {name_of(path)}:NAME.")
         yield from _from_array(arrays[name], name_of(path), count, log, kind == "c" and name in fit)
+
+
+def _likeliest(names: list[str], samples: str | None) -> list[str]:
+    """Return the names most likely to be the labels of the array that is named `samples`."""
+    return _partners(names, samples) or [*filter(is_label_name, names)] or names
+
+
+def _partners(names: Sequence[str], samples: str | None) -> list[str]:
+    """Return the names of labels that share a word with `samples`, as y_train and x_train do."""
+    theirs, found = (samples or "").casefold().split("_"), []
+    for name in names:
+        words = name.casefold().split("_")
+        own = [word for word in words if word not in theirs]
+        if own != words and is_label_name("_".join(own)):
+            found.append(name)
+    return found
 
 
 def _from_array(

@@ -68,6 +68,10 @@ def _label_columns(table: DataTable, key: int | None, size: int) -> list[int]:
         if len(row) == size > 1 and not all(map(table.is_whole, others)):
             return row  # a real value for each element of the output
     words = [column for column in roles.words(table) if column != key]
+    if len(named) > 1:
+        taken = f"the labels are from {table.title(named[0])}, and not {table.title(named[1])}"
+        advice = "To be sure, give --label-column."
+        table.log.doubt("columns", f"In {name_of(table.path)}, {taken}. {advice}")
     columns = named[:1] or words + others or sorted({*table.columns("number", "text")} - {key})
     if len(columns) == 1 or (columns and set(columns) <= set(numbers)):
         return columns

@@ -111,6 +111,9 @@ def interpret(
         )
     if not (given or found.names) and width == tensor.elements and _are_real(found.rows, kind):
         log.say("real values")
+        if width == 1 and _are_zero_or_one(found.rows):
+            taken = "The labels are all 0 or 1, and were taken as real values"
+            log.doubt("binary", f"{taken}. If they are classes, give --classes 0,1.")
         return Labels(position, tensor, kind, found.rows)
     if kind == "scores" and len(axes_of(tensor.shape)) > 1:
         raise MicrobenchError(
@@ -145,8 +148,12 @@ def _scored_output(model: Model, chosen: int | None, log: ReadLog) -> int:
 def _are_real(rows: Samples, kind: OutputKind) -> bool:
     """Return whether numeric labels are real values to regress on, rather than classes."""
     if kind == "probability":
-        return not all(np.isin(block, (0, 1)).all() for block in rows.blocks(0))
+        return not _are_zero_or_one(rows)
     return kind == "number" or (kind == "scores" and not all(map(are_one_hot, rows.blocks(0))))
+
+
+def _are_zero_or_one(rows: Samples) -> bool:
+    return all(np.isin(block, (0, 1)).all() for block in rows.blocks(0))
 
 
 def are_one_hot(rows: Array) -> bool:

@@ -32,6 +32,8 @@ class Read:
     """The number of samples in each file of a folder, in order, by its path in the folder."""
     ids: dict[str, list[int]] = field(default_factory=dict)
     """The hashes of each column of ids, to compare with those in a table of labels."""
+    array: str | None = None
+    """The name of the array that the user chose in the file, as in FILE:NAME."""
 
     @property
     def sentence(self) -> str:
@@ -66,7 +68,7 @@ def _read(
 ) -> tuple[Read, list[Conversion]]:
     if isinstance(source, str | os.PathLike):
         path, array = locate_file(source)
-        read = Read(Samples(request.tensors), name_of(path))
+        read = Read(Samples(request.tensors), name_of(path), array=array)
         blocks = _path_blocks(path, array, request, read)
     else:
         read = Read(Samples(request.tensors), "the arrays")

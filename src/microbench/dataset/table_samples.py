@@ -29,7 +29,7 @@ def table_samples(path: Path, request: Request, log: ReadLog) -> Blocks:
         request.check_count(table.least_rows() // height, path)
     if table.may_start_with_header and (height == 1 or table.count_rows() % height == 1):
         table.take_first_row(as_header=height > 1)
-    _describe(table, reading, height)
+    _describe(table, reading, height, reading.label if request.takes_labels else None)
     doubt_samples_in_columns(table, reading.values, request)
     order = model_order(table, reading.values, request)
     samples, label = _windows(table, reading, request), reading.label
@@ -55,7 +55,7 @@ def _label(table: DataTable, rows: list[TextRow], column: int) -> Label:
     return table.label(rows[0], [column])
 
 
-def _describe(table: DataTable, reading: Reading, height: int) -> None:
+def _describe(table: DataTable, reading: Reading, height: int, label: int | None) -> None:
     """Log how the table is read, and refuse it if its columns differ from an earlier file's."""
     log, names = table.log, [table.names[column] for column in reading.values]
     folded = [name.casefold() for name in names]
@@ -71,9 +71,9 @@ def _describe(table: DataTable, reading: Reading, height: int) -> None:
         log.say(f"the columns {names[0]} to {names[-1]}")
     if height > 1:
         log.say(f"{height:,} rows to a sample")
-    if reading.label is not None:
-        log.say(f"labels in {table.title(reading.label)}")
-    if unused := sorted({*table.columns("number", "text")} - {*reading.values, reading.label}):
+    if label is not None:
+        log.say(f"labels in {table.title(label)}")
+    if unused := sorted({*table.columns("number", "text")} - {*reading.values, label}):
         log.say(f"{', '.join(map(table.title, unused))} left out")
 
 
