@@ -334,3 +334,10 @@ def test_operators_whose_numbers_shifted_are_compared_by_kind():
         ("CONV_2D", 1000, 600),
         ("RESHAPE", 50, None),
     ]
+
+
+@pytest.mark.parametrize(("before", "after"), [(8.2e-8, 4.1e-7), (1.632e-6, 2.448e-6)])
+def test_an_error_in_small_units_is_gated(before, after):
+    old, new = (run(accuracy=Accuracy(samples=10, mean_error=each)) for each in (before, after))
+    assert between(old, new, 1).failed
+    assert not between(new, old, 1).failed

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
 
 from microbench.results.schema import Limit, Run
 from microbench.results.statistics import times_differ
@@ -20,7 +19,7 @@ class Metric:
     unit: str | None
     """The figure's unit, or None for the board's unit of time."""
     read: Callable[[Run], float | None]
-    """A function that gives a run's figure, or None. All but energy are whole numbers."""
+    """A function that gives a run's figure, or None. Most are whole numbers."""
     superlative: str = "best"
     """The words that a headline uses for the winner."""
     missed: str = "over a limit"
@@ -232,8 +231,9 @@ DURATION = Metric(
 """Time in microseconds. Only a deadline uses this metric, so it reads no figure."""
 
 
-def _millionths(value: float | None) -> int | None:
-    return None if value is None else round(Fraction(value) * 10**6)
+def _millionths(value: float | None) -> float | None:
+    # Labels in small units, such as amperes, can have errors far under one millionth.
+    return None if value is None else significant(value * 10**6, 4)
 
 
 def metrics_of(runs: Iterable[Run]) -> list[Metric]:
