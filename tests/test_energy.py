@@ -251,3 +251,18 @@ def test_a_history_with_one_energy_shows_no_trend():
     lines = render_history(microbench.history(results), "table").splitlines()
     (energy,) = (line.split() for line in lines if "Energy, " in line)
     assert energy[2:5] == ["8.0", "-", "-"]
+
+
+def test_energy_is_that_of_the_time_that_the_table_shows():
+    # Soft float is far quicker on zeros, and the second sample is the timed one.
+    given = {"chips": "rp2040", "current": "25mA", "volts": 3, "input": [[1.5], [0], [2.5]]}
+    timed, slowest = (
+        microbench.compare("sine.tflite", [], "baseline", **given, **more) for more in ({}, BATTERY)
+    )
+    (run,), (with_deadline,) = timed.runs, slowest.runs
+    factor = run.time.worst / run.time.inference
+    assert factor > 1.1
+    assert run.energy.microjoules == pytest.approx(75 * run.estimate.milliseconds)
+    assert with_deadline.energy.microjoules == pytest.approx(run.energy.microjoules * factor)
+    assert "that of the timed input" in words(microbench.report(timed))
+    assert "that of the slowest input" in words(microbench.report(slowest))

@@ -105,9 +105,8 @@ def run_case(
     outcome = profiler.add_to(conclude(case, program, workload, measured), measured)
     with log.timed(f"{case.label}: estimate"):
         outcome = with_estimate(case, program, outcome, job, passes)
-    outcome = held_to_limits(
-        case.board, case.options, with_energy(case.board, case.options, outcome)
-    )
+    outcome = held_to_limits(case.board, case.options, outcome)
+    outcome = with_energy(case.board, case.options, outcome)
     outcome = explained(with_lowest_clock(case.board.chip, outcome))
     # With no fingerprint, a case that never reached its device is tried again on resuming.
     if measured.passes:

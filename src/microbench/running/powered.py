@@ -7,15 +7,18 @@ from msgspec import structs
 from microbench.board.catalogue import Board
 from microbench.energy.battery import BatteryLife, battery_life
 from microbench.energy.power import Power, UnknownPowerError, power_on
-from microbench.results.durations import duration, slowest_duration
+from microbench.results.durations import duration, has_deadline, slowest_duration
 from microbench.results.schema import Energy, Run
 from microbench.running.options import Options
 from microbench.running.outcome import Outcome
 
 
 def with_energy(board: Board, options: Options, outcome: Outcome) -> Outcome:
-    """Return the outcome with its energy, or with the reason why a run with a duration has none."""
-    run, span = outcome.run, duration(outcome.run)
+    """Return the outcome with its energy, or with the reason why a run with a duration has none.
+
+    A run with a deadline is shown with its slowest input's time, so the energy is that input's too.
+    """
+    run, span = outcome.run, duration(outcome.run, slowest=has_deadline(outcome.run))
     clock_hz = run.estimate.clock_hz if run.estimate else run.board.clock_hz
     if span is None or clock_hz is None:
         is_asked_for = run.has_figures and (options.current or options.battery)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from microbench.reports.words import share, some
+from microbench.results.durations import has_deadline, has_slower_input
 from microbench.results.grouping import grouped
 from microbench.results.schema import Energy, Run
 from microbench.support.quantities import significant
@@ -28,6 +29,8 @@ def energy_notes(runs: Sequence[Run], is_short: bool = False) -> Iterator[str]:
     else:
         for power, boards in sources.items():
             yield f"Energy{'' if is_one_board else f' on {some(boards)}'} is for {power}."
+    if uneven := [run for run in runs if run.energy and has_slower_input(run)]:
+        yield f"Energy is that of the {'slowest' if has_deadline(uneven[0]) else 'timed'} input."
     reasons = dict.fromkeys(filter(None, (run.not_measured.get("energy") for run in runs)))
     if len(reasons) > 1:
         yield f"For {'the missing ' if known else ''}energy, give --current and --volts."

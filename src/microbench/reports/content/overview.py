@@ -125,6 +125,9 @@ def _time(comparison: Comparison, brief: bool) -> Iterator[Row]:
         yield Row("range", tuple(words(estimate_range(run)) for run in runs), 1)
         if has_slowest:
             yield row("slowest input", estimated_slowest, 1)
+        # A deadline is judged on the slowest input's range, so a close call shows it.
+        if any(limit.too_close for run in runs for limit in run.limits):
+            yield Row("range", tuple(words(estimate_range(run, slowest=True)) for run in runs), 2)
         if not brief:
             yield _detail(comparison, "cycles", "estimate.cycles")
             yield from _parts(comparison, [r.estimate.parts if r.estimate else {} for r in runs])
