@@ -65,7 +65,7 @@ def test_a_fresh_install_sees_a_gain_that_compare_confirms(cli, compare):
     assert f"{before['memory']['ram_total']:,} {after['memory']['ram_total']:,}" in screen
     assert re.search(r"removed \d+ dead channels", screen)
     assert "equal to the bit, and so are the scores before SOFTMAX" in screen
-    assert "--allow overlap would save" in screen
+    assert re.search(r"--allow overlap --max-ram \d+ can give [\d.]+% less RAM", screen)
     assert len(done.stderr.splitlines()) < 40
 
 
@@ -73,7 +73,9 @@ def test_by_default_nothing_gets_worse():
     found = microbench.optimize(bottleneck(), "new.tflite")
     assert all(each.read(found.after) <= each.read(found.before) for each in COSTS)
     assert "stripes" not in names(found)
-    assert found.ram_to_save > 10_000
+    offered = RAM.read(found.smaller)
+    assert offered < RAM.read(found.after) - 10_000
+    assert not microbench.optimize(bottleneck(), "small.tflite", max_ram=offered).failed
 
 
 def test_a_goal_wins_at_the_others_cost():
@@ -353,4 +355,23 @@ def test_a_change_is_credited_only_with_its_own_gain_and_its_new_scale_is_given(
     assert shared - dropped == pytest.approx(real_gain, rel=0.05)
     scale = load_model("scores.tflite").outputs[0].quantization.scales[0]
     assert f"output 0 is int8 with scale {scale:.9g}" in found.result.warnings[0].message
-    assert found.unused["int8-io"] is False
+    assert not found.unused["int8-io"].applies
+
+
+def test_a_dropped_softmaxs_own_rounding_is_no_change_of_the_outputs():
+    found = microbench.optimize(CNN, "scores.tflite", allow="drop-softmax", **DIGITS)
+    assert "drop-softmax" in names(found)
+    assert (found.movement.inputs, found.movement.moved) == (360, 0)
+
+
+def test_scores_are_not_compared_with_labels_that_are_probabilities():
+    data = {"input": np.full((3, 64), 0.5), "labels": np.full((3, 10), 0.1)}
+    found = microbench.optimize(CNN, "new.tflite", allow="drop-softmax", **data)
+    assert "labels are probabilities" in found.left_out["drop-softmax"]
+    assert found.after.accuracy.mean_error == found.before.accuracy.mean_error
+
+
+def test_on_a_chip_the_headline_gives_the_change_in_estimated_time(cli):
+    done = cli("optimize", CNN, "--chip", "nrf52840", "-o", "new.tflite", "--format", "json")
+    before, after = (run["estimate"]["cycles"] for run in json.loads(done.stdout)["runs"])
+    assert f"{1 - after / before:.1%} less estimated time" in one_line(done.stderr)

@@ -1,6 +1,8 @@
 """`optimize` with real builds of tf-micro: portable kernels, CMSIS-NN, and CMSIS-NN with Helium."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from random_graphs import Network, random_graph
@@ -165,3 +167,27 @@ def test_nothing_is_promised_where_set_up_decides_the_arena(cli, real_runtimes):
     assert "--allow overlap was not used" in said
     assert "could save" not in said
     assert "which saves" not in cli("compare", "sine.tflite", *target).stdout
+
+
+def test_an_offer_of_less_ram_stops_at_the_arena_that_set_up_needs(real_runtimes):
+    real_runtimes("tf-micro-cmsis")
+    net = Network()
+    value = net.input((1, 16, 4, 8))
+    for _ in range(5):
+        value = net.depthwise(value, taps=(3, 3))
+    model = net.classify(value)
+    offered = microbench.optimize(model, "new.tflite", **ON_M4).smaller_with_overlap
+    least = microbench.optimize(model, "least.tflite", **ON_M4, max_ram=1, allow="overlap").after
+    assert least.memory.is_arena_set_by_setup
+    assert RAM.read(offered) == RAM.read(least)
+
+
+def test_an_allowed_trade_that_is_declined_comes_with_the_goal_that_takes_it(real_runtimes, cli):
+    real_runtimes("tf-micro-cmsis")
+    net = Network()
+    Path("m.tflite").write_bytes(net.classify(net.conv(net.input((1, 4, 4, 4)), 8)))
+    command = "optimize m.tflite -o new.tflite --runtime tf-micro-cmsis --board qemu-m4"
+    command += " --allow dense-as-conv"
+    said = " ".join(cli(*command.split()).stdout.split())
+    assert re.search(r"not used\. It gives .*less flash.* give --goal flash\.", said)
+    assert "was not used" not in cli(*command.split(), "--goal", "flash").stdout

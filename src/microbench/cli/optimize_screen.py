@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+from microbench.optimizing.alternatives import UnusedChange
 from microbench.optimizing.movement import Movement
 from microbench.optimizing.optimization import Optimization
 from microbench.optimizing.proof import Equality
@@ -17,6 +18,7 @@ from microbench.results.metrics import (
     COSTS,
     DURATION,
     ERROR,
+    ESTIMATE,
     FLASH,
     RAM,
     TIME,
@@ -24,6 +26,8 @@ from microbench.results.metrics import (
     metric_named,
 )
 from microbench.results.schema import Limit, Run
+from microbench.rewriting.catalogue import DROP_SOFTMAX
+from microbench.running.costs import time_shares
 from microbench.support.quantities import duration_text
 from microbench.support.text import counted, printable
 
@@ -75,7 +79,7 @@ def _answer(found: Optimization) -> str:
 
 def _gains_in_words(before: Run, after: Run) -> str:
     parts = []
-    for metric in (RAM, FLASH, TIME):
+    for metric in (RAM, FLASH, ESTIMATE if before.estimate and after.estimate else TIME):
         old, new = metric.read(before) or 0, metric.read(after) or 0
         if abs(new - old) >= old / 1000 > 0:
             way = "less" if new < old else "more"
@@ -100,7 +104,10 @@ def _figures(found: Optimization) -> Table:
     if new := duration(after):
         old = duration(before)
         label = "Time, estimated" if after.estimate else "Time"
-        times = (Cell(duration_text(old.best)) if old else Cell(), Cell(duration_text(new.best)))
+        times = (Cell(), Cell(duration_text(new.best)))
+        if old:
+            moved = change(old.best, new.best), cells.tone_of(TIME, old.best, new.best)
+            times = (Cell(duration_text(old.best)), Cell(duration_text(new.best), *moved))
         rows.insert(1, Row(label, times))
     rows.append(Row("File, bytes", _pair(FLASH, *found.file_sizes)))
     if after.accuracy:
@@ -128,7 +135,8 @@ def _gains(found: Optimization) -> Table:
             gains.append(Cell() if growth is None else Cell(f"{growth:+,}" if growth else "0"))
         rows.append(Row(step.summary if step.is_exact else f"{step.summary} *", tuple(gains)))
         last = step.run if step.run.has_figures else last
-    return Table("What each rewrite gave", tuple(each.title for each in COSTS), tuple(rows))
+    titles = (found.after.time.unit.title() if each is TIME else each.title for each in COSTS)
+    return Table("What each rewrite gave", tuple(titles), tuple(rows))
 
 
 def _evidence(found: Optimization) -> Iterator[str]:
@@ -168,9 +176,10 @@ def _movement(movement: Movement, changes: list[str]) -> str:
     inputs = f"{whose}{counted(movement.inputs, 'input')}"
     against = "the original's" + (" in LiteRT" if movement.original_on == "LiteRT" else "")
     opening = f"With {listed(changes)},"
+    after_softmax = ", once put through a softmax," if DROP_SOFTMAX.name in changes else ""
     if not movement.moved:
-        return f"{opening} the outputs have the same values as {against}, on {inputs}."
-    after_softmax = ", once put through a softmax," if "drop-softmax" in changes else ""
+        but = ", apart from that softmax's rounding" if after_softmax else ""
+        return f"{opening} outputs{after_softmax} are the same as {against} on {inputs}{but}."
     text = (
         f"{opening} outputs{after_softmax} differ from {against} on {movement.moved:,} of "
         f"{inputs}, by up to {movement.largest:.3g}."
@@ -194,15 +203,25 @@ def _cautions(found: Optimization) -> Iterator[str]:
         )
     for name, why in found.left_out.items():
         yield f"The rewrite '{name}' was left out: {why}"
-    for name, applies in found.unused.items():
-        why = "it does not help" if applies else "it found nothing that it can change"
-        yield f"--allow {name} was not used, since {why}."
+    for name, unused in found.unused.items():
+        yield f"--allow {name} was not used{_why_unused(unused)}"
+
+
+def _why_unused(unused: UnusedChange) -> str:
+    if not unused.applies:
+        return ", since it found nothing that it can change."
+    if unused.runs is None:
+        return ", since it gave no better model."
+    advice = f" To make that trade, give --goal {unused.goal}." if unused.goal else ""
+    return f". It gives {_gains_in_words(*unused.runs)}.{advice}"
 
 
 def _next_steps(found: Optimization) -> Iterator[str]:
     if added := ", ".join(found.resolver_added):
         lead = (
-            "Add to the firmware's resolver" if found.has_resolver else "The model now also needs"
+            "Add to the firmware's operator resolver"
+            if found.has_resolver
+            else "The model now also needs"
         )
         yield f"{lead}: {added}."
     if dropped := ", ".join(found.resolver_dropped):
@@ -213,16 +232,11 @@ def _next_steps(found: Optimization) -> Iterator[str]:
 
 
 def _offers(found: Optimization) -> Iterator[str]:
-    if found.ram_to_save and RAM.key not in found.after.exceeded_limits:
-        yield (
-            f"A tighter --max-ram could save about {found.ram_to_save:,} more bytes, at a cost in "
-            "flash or time."
-        )
-    if saved := found.ram_to_save_with_overlap:
-        yield (
-            f"--allow overlap would save up to about {saved:,} bytes of RAM, and tie the file to "
-            "these kernels."
-        )
+    for run, allow in ((found.smaller, ""), (found.smaller_with_overlap, "--allow overlap ")):
+        if run:
+            option = f"{allow}--max-ram {run.memory.ram_total}"
+            risk = ", but ties the file to these kernels" if allow else ""
+            yield f"{option} can give {_gains_in_words(found.after, run)} than this{risk}."
     changes = []
     for offer in found.offers:
         if "repair" in offer.helps:
@@ -231,7 +245,7 @@ def _offers(found: Optimization) -> Iterator[str]:
             gains = ", ".join(metric_named(each).name for each in offer.helps)
             changes.append(f"--allow {offer.name} ({gains})")
     if changes:
-        yield f"These save more, but can change the outputs or their types: {', '.join(changes)}."
+        yield f"These may save more, but can change outputs or their types: {', '.join(changes)}."
 
 
 def _obstacles(found: Optimization) -> Iterator[str]:
@@ -257,11 +271,11 @@ def _obstacles(found: Optimization) -> Iterator[str]:
             f"Of {memory.flash_total:,} bytes of flash, {floor.weights:,} are the model's "
             f"constants, and {memory.flash_runtime:,} the runtime's code."
         )
-    timed = [each for each in run.operators if each.time]
-    if missed & {TIME.key, DURATION.key} and timed and run.time.inference:
-        slowest = sorted(timed, key=lambda each: -(each.time or 0))[:3]
-        shares = (
-            f"{share(each.time or 0, run.time.inference)} in operator {each.index} ({each.op})"
+    timed, shares = [each for each in run.operators if each.time], time_shares(run)
+    if missed & {TIME.key, DURATION.key} and timed and shares:
+        slowest = sorted(timed, key=lambda each: -shares[each.subgraph, each.index])[:3]
+        parts = (
+            f"{share(shares[each.subgraph, each.index], 1)} in operator {each.index} ({each.op})"
             for each in slowest
         )
-        yield f"The time is spent {listed(shares)}."
+        yield f"The time is spent {listed(parts)}."

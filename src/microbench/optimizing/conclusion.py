@@ -7,32 +7,26 @@ from msgspec import structs
 
 from microbench.model.graph import Model
 from microbench.model.memory_plan import has_plan, planned_overlap
+from microbench.optimizing.alternatives import further_changes, smaller_in_ram, unused_changes
 from microbench.optimizing.bench import CannotRunError
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.edges import edge_warnings
-from microbench.optimizing.forecast import Forecast
-from microbench.optimizing.goal import Tradeoff
 from microbench.optimizing.movement import Movement, measure_movement
 from microbench.optimizing.optimization import KeptRewrite, LeastPossible, Optimization
 from microbench.optimizing.proof import Equality, NotProvenError, prove
+from microbench.optimizing.scores import softmax_outputs
 from microbench.optimizing.search import Search
 from microbench.optimizing.trials import Trials
 from microbench.results import warnings
 from microbench.results.schema import Result
-from microbench.rewriting.catalogue import OVERLAP, REWRITES
+from microbench.rewriting.catalogue import DROP_SOFTMAX, OVERLAP
 from microbench.rewriting.draft import Draft
 from microbench.rewriting.memory.demands import Demands, can_plan
 from microbench.rewriting.memory.kernels import aligned
-from microbench.rewriting.memory.layouts import layouts_of
-from microbench.rewriting.memory.planner import plan_memory
-from microbench.rewriting.outlook import Opportunity, opportunities
 from microbench.runtimes.selection import how_to_get_one
 from microbench.runtimes.tf_micro.resolver import upstream_call
 from microbench.runtimes.tf_micro.runtime import TfMicro
 from microbench.support.files import name_of, write_atomically
-
-_WORTH_SAYING = 0.02
-"""The least share of the RAM that is offered as a saving."""
 
 
 def optimize_to(
@@ -41,6 +35,11 @@ def optimize_to(
     """Write the best candidate whose proof holds, if any runs correctly, and return the summary."""
     original, bench = trials.original, trials.bench
     search = Search(trials, name_of(output), metric, allowed)
+    if DROP_SOFTMAX.name in allowed and _spoils_the_score(trials):
+        search.left_out[DROP_SOFTMAX.name] = (
+            "your labels are probabilities, and scores cannot be compared with them. To use it, "
+            "give classes as the labels, or no labels."
+        )
     best, evidence, movement = _proven_best(trials, search)
     if best is None:
         return Optimization(
@@ -48,12 +47,15 @@ def optimize_to(
             output=None,
             file_sizes=(len(original.data), 0),
             left_out=search.left_out,
-            offers=tuple(_changes(trials, search.furthest, allowed)),
+            offers=tuple(further_changes(trials, search.furthest, allowed)),
         )
     write_atomically(output, best.data)
     lineage, overlap = best.lineage, planned_overlap(best.model)
-    saved = 0 if search.left_out else _ram_to_save(trials, search, best, OVERLAP in allowed)
-    with_overlap = 0 if OVERLAP in allowed else _ram_to_save(trials, search, best, True)
+    after = trials.run(best)
+    smaller = smaller_in_ram(trials, search, after, may_overlap=OVERLAP in allowed)
+    overlapped = None
+    if OVERLAP not in allowed:
+        overlapped = smaller_in_ram(trials, search, smaller or after, may_overlap=True)
     calls_before, calls_after = (_resolver_calls(trials, each.model) for each in (original, best))
     return Optimization(
         result=_result(trials, best),
@@ -65,10 +67,10 @@ def optimize_to(
         has_plan=has_plan(best.model),
         overlap_tried_on=overlap.tried_on if overlap else None,
         left_out=search.left_out,
-        offers=tuple(_changes(trials, search.furthest, allowed)),
-        unused=_unused(search, best, allowed),
-        ram_to_save=saved,
-        ram_to_save_with_overlap=with_overlap if with_overlap > saved else 0,
+        offers=tuple(further_changes(trials, search.furthest, allowed)),
+        unused=unused_changes(trials, search, best, allowed),
+        smaller=smaller,
+        smaller_with_overlap=overlapped,
         how_to_get_a_runtime=how_to_get_one(bench.board) if bench.runtime.is_yardstick else None,
         floor=_floor(trials, best),
         has_resolver=_has_resolver(trials),
@@ -136,12 +138,11 @@ def _result(trials: Trials, written: Candidate) -> Result:
     return Result(runs=tuple(runs), warnings=tuple(dict.fromkeys(raised)))
 
 
-def _unused(search: Search, best: Candidate, allowed: Collection[str]) -> dict[str, bool]:
-    """Return, for each allowed change that is not in the file, whether it applies at all."""
-    names = {*allowed} - {each.name for each in best.lineage} - {*search.left_out}
-    unused = (each for each in REWRITES if each.name in names)
-    applies = {each.name: any(each.attempts(search.furthest.draft)) for each in unused}
-    return (applies | {OVERLAP: True}) if OVERLAP in names else applies
+def _spoils_the_score(trials: Trials) -> bool:
+    """Return whether the labels are real values that only a final softmax's output can match."""
+    model = trials.original.model
+    labels = trials.bench.options.given_for(model).data.labels
+    return bool(labels and not labels.classes and labels.output in softmax_outputs(model))
 
 
 def _has_resolver(trials: Trials) -> bool:
@@ -154,32 +155,6 @@ def _resolver_calls(trials: Trials, model: Model) -> set[str]:
     """Return the resolver calls that the model needs, or its operators if there is no resolver."""
     has_resolver = _has_resolver(trials)
     return {(has_resolver and upstream_call(each)) or each.op for each in model.operators()}
-
-
-def _changes(trials: Trials, candidate: Candidate, allowed: Collection[str]) -> list[Opportunity]:
-    """Return the rewrites that --allow could add: repairs or, for a model that runs, savings."""
-    return [
-        each
-        for each in opportunities(candidate.model, trials.bench.library.kernels)
-        if each.allow not in (None, OVERLAP, *allowed)
-        and ("repair" in each.helps) != trials.works(candidate)
-    ]
-
-
-def _ram_to_save(trials: Trials, search: Search, best: Candidate, may_overlap: bool) -> int:
-    """Return about how much less RAM the smallest layout would take than the written file."""
-    start, library = search.furthest, trials.bench.library
-    if not trials.works(start) or trials.run(best).memory.is_arena_set_by_setup:
-        return 0
-    forecast = Forecast(start.draft, trials.run(start), library.kernels)
-    layouts = layouts_of(start.draft, library, may_overlap and forecast.may_follow_plans)
-    layout = min(layouts, key=lambda each: forecast.of(each, each.demands.least).ram, default=None)
-    plan = plan_memory(layout.demands) if layout else None
-    if layout is None or plan is None:
-        return 0
-    ram = Tradeoff.of(trials.run(best)).ram
-    saved = round(ram - forecast.of(layout, plan.size).ram)
-    return saved if saved > ram * _WORTH_SAYING else 0
 
 
 def _floor(trials: Trials, candidate: Candidate) -> LeastPossible | None:

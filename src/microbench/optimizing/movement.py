@@ -6,14 +6,17 @@ from typing import Literal
 
 import numpy as np
 
+from microbench.check.tolerances import step_of
 from microbench.check.workload import Inference
 from microbench.model.graph import Array, Model, Tensor, Tensors
 from microbench.optimizing.bench import CannotRunError
 from microbench.optimizing.candidate import Candidate
 from microbench.optimizing.inputs import proof_inputs
 from microbench.optimizing.on_host import litert_tensors
-from microbench.optimizing.scores import score_tensors
+from microbench.optimizing.scores import softmax_outputs
 from microbench.optimizing.trials import Trials
+
+_FLOAT_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Movement:
     largest: float
     """The largest difference, in real values. A dropped softmax is applied before comparing."""
     moved: int
-    """How many inputs gave an output that differs at all."""
+    """How many inputs gave an output that differs, by more than a dropped softmax's rounding."""
     other_answers: int | None
     """How many inputs gave another top class. It is None unless the model ends in a softmax."""
 
@@ -51,22 +54,26 @@ def measure_movement(trials: Trials, final: Candidate) -> Movement:
     if not before or len(after) < len(before):
         raise CannotRunError("a run stopped before its last input")
 
-    had, has = _softmax_outputs(original.model), _softmax_outputs(final.model)
+    had, has = softmax_outputs(original.model), softmax_outputs(final.model)
+    rounding = _rounding_of_softmax(original.model)
     largest, moved, other_answers = 0.0, 0, 0
     for old_sample, new_sample in zip(before, after, strict=False):
         olds = [*map(_real, old_sample, original.model.outputs)]
         news = [*map(_real, new_sample, final.model.outputs)]
         news = [_softmax(new) if n in had - has else new for n, new in enumerate(news)]
-        distance = max(_distance(old, new) for old, new in zip(olds, news, strict=True))
-        largest, moved = max(largest, distance), moved + (distance > 0)
+        distances = [_distance(old, new) for old, new in zip(olds, news, strict=True)]
+        largest = max(largest, *distances)
+        moved += any(each > (rounding if n in had - has else 0) for n, each in enumerate(distances))
         other_answers += any(_has_other_answer(olds[n], news[n]) for n in had)
     where: Literal["device", "LiteRT"] = "device" if on_device else "LiteRT"
     return Movement(where, len(before), bool(own), largest, moved, other_answers if had else None)
 
 
-def _softmax_outputs(model: Model) -> set[int]:
-    hidden = score_tensors(model).items()
-    return {n for n, (_, op) in hidden if op == "SOFTMAX" and model.outputs[n].elements > 1}
+def _rounding_of_softmax(model: Model) -> float:
+    """Return how far the model's own softmax may be from an exact one."""
+    softmaxes = (each for each in model.main.operators if each.op == "SOFTMAX")
+    steps = [step_of(tensor) for each in softmaxes for tensor in model.outputs_of(each)]
+    return max([_FLOAT_ROUNDING, *steps])
 
 
 def _encoded(array: Array, tensor: Tensor) -> Array:

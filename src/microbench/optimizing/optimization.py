@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from microbench.model.memory_plan import KernelLibrary
+from microbench.optimizing.alternatives import UnusedChange
 from microbench.optimizing.movement import Movement
 from microbench.optimizing.proof import Equality
 from microbench.results.schema import Result, Run
@@ -58,12 +59,12 @@ class Optimization:
     """Why each rewrite that failed on the device or in the proof was left out, by its name."""
     offers: tuple[Opportunity, ...] = ()
     """The changes to outputs that --allow could add."""
-    unused: dict[str, bool] = field(default_factory=dict)
-    """The allowed changes that were not made, and whether each applies to the model at all."""
-    ram_to_save: int = 0
-    """About how many more bytes a tighter --max-ram would save, at a cost in flash or time."""
-    ram_to_save_with_overlap: int = 0
-    """About how many bytes --allow overlap would save, or 0 if no more than `ram_to_save`."""
+    unused: dict[str, UnusedChange] = field(default_factory=dict)
+    """The allowed changes that were not made, by their names."""
+    smaller: Run | None = None
+    """The run of a form of the model that takes less RAM, which a tighter --max-ram would give."""
+    smaller_with_overlap: Run | None = None
+    """The run of a form that takes less RAM still, but needs --allow overlap."""
     how_to_get_a_runtime: str | None = None
     """The command that downloads a real runtime, if only the built-in baseline was used."""
     floor: LeastPossible | None = None

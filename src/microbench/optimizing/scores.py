@@ -24,6 +24,12 @@ def score_tensors(model: Model) -> dict[int, tuple[int, str]]:
     return found
 
 
+def softmax_outputs(model: Model) -> set[int]:
+    """Return the positions of the outputs that come from a softmax over several classes."""
+    hidden = score_tensors(model).items()
+    return {n for n, (_, op) in hidden if op == "SOFTMAX" and model.outputs[n].elements > 1}
+
+
 def cut_at_scores(model: Model) -> Model:
     """Return the model with its scores as outputs, and its memory plan kept."""
     draft, scores = Draft.of(model), score_tensors(model)

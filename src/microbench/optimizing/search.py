@@ -33,11 +33,13 @@ class Search:
         self, trials: Trials, file_name: str, metric: str | None, allowed: Collection[str]
     ) -> None:
         self._trials, self._file_name = trials, file_name
-        self._metric, self._allowed = metric, allowed
+        self.metric, self._allowed = metric, allowed
         self._goal = Goal(metric)
         self._working: list[Candidate] = []
         self.left_out: dict[str, str] = {}
         """The reason why each rewrite must not be used, by its name."""
+        self.weighed: dict[str, Candidate] = {}
+        """The candidate that each rewrite last made of a working one, whether kept or not."""
         self.furthest = trials.original
         """The last candidate that the rewrites led to, before any layout was tried."""
 
@@ -116,6 +118,7 @@ class Search:
                 continue
             if not trials.works(current):
                 return child
+            self.weighed[rewrite.name] = child
             new, old = self._rank(child), self._rank(current)
             is_better_overall = new._replace(worsening=0) < old._replace(worsening=0)
             return child if new < old or (may_borrow and is_better_overall) else current
@@ -130,7 +133,7 @@ class Search:
             return False
         if not self._working:
             costs = Tradeoff.of(self._trials.run(candidate))
-            self._goal = Goal(self._metric or ("time" if costs.shortfall else None), costs)
+            self._goal = Goal(self.metric or ("time" if costs.shortfall else None), costs)
         self._working.append(candidate)
         return True
 
@@ -162,7 +165,7 @@ class Search:
             most = _LAYOUTS_MEASURED_TO_MEET_A_LIMIT if is_urgent else _LAYOUTS_MEASURED
             if measured >= most or (best and hope >= best._replace(file_size=0)):
                 return
-            if {*self._names(layout)} & self.left_out.keys():
+            if self.is_ruled_out(layout):
                 continue
             if layout in plans:
                 measured += self._try_layout(current, layout, plans[layout])
@@ -174,19 +177,28 @@ class Search:
         name = OVERLAP if layout.may_overlap else PLAN
         return (STRIPES, name) if layout.stripings else (name,)
 
-    def _try_layout(self, current: Candidate, layout: Arrangement, plan: MemoryPlan) -> bool:
-        """Measure a layout, and return whether it ran correctly or was merely too large."""
-        trials, library, name = self._trials, self._trials.bench.library, self._names(layout)[-1]
+    def is_ruled_out(self, layout: Arrangement) -> bool:
+        """Return whether the layout needs a rewrite that was left out."""
+        return not self.left_out.keys().isdisjoint(self._names(layout))
+
+    def laid_out(self, current: Candidate, layout: Arrangement, plan: MemoryPlan) -> Candidate:
+        """Return the candidate with the layout's stripes, if it has any, and with the plan."""
         if layout.stripings:
             current = current.child(
                 layout.striped, self._file_name, STRIPES, layout.stripes_summary
             )
-        draft = layout.with_plan(plan, library)
-        planned = current.child(draft, self._file_name, name, layout.plan_summary)
+        draft = layout.with_plan(plan, self._trials.bench.library)
+        return current.child(draft, self._file_name, self._names(layout)[-1], layout.plan_summary)
+
+    def _try_layout(self, current: Candidate, layout: Arrangement, plan: MemoryPlan) -> bool:
+        """Measure a layout, and return whether it ran correctly or was merely too large."""
+        trials, library = self._trials, self._trials.bench.library
+        planned = self.laid_out(current, layout, plan)
         if fault := plan_fault(planned.model, kernels=library.kernels):
-            self.left_out[name] = f"its plan failed the check. {fault.sentence}"
+            self.left_out[planned.name] = f"its plan failed the check. {fault.sentence}"
             return False
         if self._note(planned) or trials.run(planned).status == "does_not_fit":
             return True
-        self._leave_out(current if layout.stripings and not self._note(current) else planned)
+        striped = planned.parent if layout.stripings else None
+        self._leave_out(striped if striped and not self._note(striped) else planned)
         return False

@@ -65,6 +65,9 @@ _ALL: tuple[Benefit, ...] = ("ram", "flash", "time")
 DROP_PLAN = Rewrite("old-plan", "replace the file's memory plan", _REPAIR, (_drop_plan,))
 SHAPES = Rewrite("shapes", "write down the tensors' real shapes", _REPAIR, (settle_shapes,))
 OPEN_BATCH = Rewrite("open-batch", "fix the batch size", _REPAIR, (close_batch,))
+DROP_SOFTMAX = Rewrite(
+    "drop-softmax", "drop the final SOFTMAX", ("flash",), (drop_softmax,), is_exact=False
+)
 REWRITES = (
     SHAPES,
     Rewrite("float16", "store the float16 weights as float32", _REPAIR, (expand_float16,)),
@@ -74,8 +77,7 @@ REWRITES = (
             (expand_hybrid_weights,), is_exact=False),
     Rewrite("int32-indices", "make the int64 output an int32", _REPAIR,
             (use_int32_indices,), is_exact=False),
-    Rewrite("drop-softmax", "drop the final SOFTMAX", ("flash",),
-            (drop_softmax,), is_exact=False),
+    DROP_SOFTMAX,
     Rewrite("int8-io", "make the float input and output int8", _ALL,
             (use_int8_edges,), is_exact=False),
     Rewrite("mean-as-pool", "compute MEAN as a pool", ("time",),

@@ -32,4 +32,4 @@ def drop_softmax(draft: Draft) -> str | None:
     if not dropped:
         return None
     draft.drop_unused_operators()
-    return "removed the final SOFTMAX, so the output holds scores"
+    return "removed the final SOFTMAX, to output scores"
