@@ -31,15 +31,16 @@ def test_the_readme_quotes_the_published_figures():
         for interpreter in INTERPRETERS
     )
     assert (
-        f"all {tf_micro}. The best build of onert-micro runs {onert}, and the best build of "
-        f"luci-interpreter runs {luci}." in readme
+        f"all {tf_micro}. Depending on the build and the core, onert-micro runs at most {onert}, "
+        f"and luci-interpreter at most {luci}." in readme
     )
 
     published = (RESULTS / "README.md").read_text()
-    tf_micro, luci, onert = (
+    tf_micro, luci, onert, cmsis, iree = (
         re.search(rf"^\| {name} \| [\d,]+ \| \d+ \| (\d+) \| \d+ \|$", published, re.MULTILINE)[1]
-        for name in INTERPRETERS
+        for name in (*INTERPRETERS, "tf-micro-cmsis", "iree")
     )
+    assert f"with CMSIS-NN gets {cmsis} wrong, and IREE {iree}." in readme
     assert f"gets {tf_micro} wrong, onert-micro {onert} and luci-interpreter {luci}," in readme
 
     row = re.search(r"\| vww_96_int8 .*", (RESULTS / "optimized.md").read_text())[0]

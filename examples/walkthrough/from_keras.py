@@ -31,6 +31,7 @@ model.fit(pixels[training], labels[training], epochs=60, batch_size=64, verbose=
 # Fix the batch at 1, so that the device has no shapes to work out.
 one_sample = tf.keras.Input(model.input_shape[1:], batch_size=1)
 converter = tf.lite.TFLiteConverter.from_keras_model(tf.keras.Model(one_sample, model(one_sample)))
+Path("float.tflite").write_bytes(converter.convert())
 
 # Make every tensor int8. The converter finds each one's range by running real samples.
 converter.optimizations = [tf.lite.Optimize.DEFAULT]

@@ -53,8 +53,8 @@ def command(model: str, output_format: str, **keywords: Any) -> None:
     if untried := [name for name, refusal in found.refusals.items() if not refusal]:
         click.echo(
             paragraph(
-                f"Not tried: {', '.join(untried)}. A runtime that has all of these operators may "
-                "still refuse their types, or get them wrong. `microbench compare` finds out."
+                f"inspect does not run {', '.join(untried)}. A runtime that has these operators "
+                "may still refuse their types, or get them wrong. `microbench compare` finds out."
             )
         )
     for trouble in found.trouble:
@@ -90,7 +90,7 @@ def _kind_table(found: "Inspection") -> str:
 def _host_verdict(found: "Inspection") -> str:
     verdict = found.tf_micro_on_host
     if verdict is None and found.format == "tflite":
-        return "For tf-micro's own verdict, install its host wheel: pip install tflite-micro"
+        return "To have inspect try tf-micro on this computer, run: pip install tflite-micro"
     if verdict is None:
         return "tf-micro does not read this format."
     if not verdict.runs:

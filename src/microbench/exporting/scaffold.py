@@ -42,7 +42,7 @@ def scaffold_files(
         tensors=tensors,
         model_name=_in_comment(model.name),
         runtime=_in_comment(run.runtime.name),
-        board=_in_comment(run.board.name),
+        board=_in_comment(run.board.name) + (", emulated," if target.board.is_emulated else ""),
         time=f"{run.time.inference:,} {run.time.unit}",
         ram=f"{run.memory.ram_total:,}",
         flash=f"{run.memory.flash_total:,}",
