@@ -278,7 +278,8 @@ def test_the_labels_of_a_chosen_array_are_those_of_its_own_split():
     np.savez("all.npz", x_train=INPUTS, y_train=RIGHT, x_test=INPUTS, y_test=[1] * 4)
     dataset = load(input="all.npz:x_train", labels="all.npz")
     assert (classes_of(dataset), dataset.doubts) == (RIGHT, ())
-    assert "the array 'y_train'" in dataset.account[1]
+    assert "labels in the array 'y_train'" in dataset.account[0]
+    assert classes_of(load(input="all.npz:x_train")) == RIGHT
     assert "'y_train' also fits" in load(input=INPUTS, labels="all.npz").doubts[0]
 
 

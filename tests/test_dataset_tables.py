@@ -515,6 +515,8 @@ def test_a_table_that_may_have_a_sample_in_each_column_is_doubted(header, is_dou
     assert not load(input=table(header + "0.5,1.5\n" * 6)).doubts
 
 
-def test_samples_in_columns_that_do_not_fit_are_refused_with_the_cause():
-    assert "transposing" in refusal(input=table("0.5,1.5,2.5\n" * 4))
-    assert "transposing" not in refusal(input=table("0.5,1.5,2.5\n" * 5))
+@pytest.mark.parametrize(("shape", "samples"), [((1, 4), 3), ((1, 4), 40), ((1, 6, 2), 6)])
+def test_samples_in_columns_that_do_not_fit_are_refused_with_the_cause(shape, samples):
+    model, row = model_with(shape), ",".join(["0.5"] * samples) + "\n"
+    assert "transpose the table" in refusal(model, input=table(row * np.prod(shape)))
+    assert "transpose" not in refusal(model, input=table(row * 5))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from microbench.dataset.arrays import Arrays, ArrayStream, c_arrays, choose_array, numpy_arrays
-from microbench.dataset.names import is_label_name
+from microbench.dataset.names import is_label_name, labels_for
 from microbench.dataset.raw import split_bytes
 from microbench.dataset.reading import Blocks, ReadLog, Request, SampleBlock, axes_of
 from microbench.dataset.store import samples_in_a_block
@@ -33,8 +33,7 @@ def memory_samples(source: Any, request: Request, log: ReadLog) -> Blocks:
 def numpy_samples(path: Path, request: Request, log: ReadLog, chosen: str | None) -> Blocks:
     """Yield the samples in an .npy or .npz file. `chosen` is the NAME in FILE:NAME."""
     with numpy_arrays(path) as arrays:
-        may_have_labels = chosen is None or request.label_column
-        labels = _take_labels(arrays, str(path), request, log) if may_have_labels else None
+        labels = _take_labels(arrays, str(path), request, log, chosen)
         if chosen is not None or len(arrays) > len(request.tensors) == 1:
             fit = [name for name in arrays if _holds_samples(arrays[name], request.tensors[0])]
             chosen = choose_array(path, arrays, chosen, fit, request.option)
@@ -65,10 +64,17 @@ def c_samples(path: Path, request: Request, log: ReadLog, chosen: str | None) ->
         )
 
 
-def _take_labels(arrays: Arrays, source: str, request: Request, log: ReadLog) -> ArrayStream | None:
-    """Remove the labels from among the arrays, and return them."""
+def _take_labels(
+    arrays: Arrays, source: str, request: Request, log: ReadLog, chosen: str | None = None
+) -> ArrayStream | None:
+    """Remove the labels from among the arrays, and return them.
+
+    `chosen` names the array of samples, if the user did.
+    """
     name = request.label_column
-    if name is None and len(arrays) == len(request.tensors) + 1:
+    if name is None and chosen is not None:
+        name = _only_partner(arrays, chosen, request) if request.takes_labels else None
+    elif name is None and len(arrays) == len(request.tensors) + 1:
         name = next(filter(is_label_name, arrays), None)
     if name is None:
         return None
@@ -76,6 +82,13 @@ def _take_labels(arrays: Arrays, source: str, request: Request, log: ReadLog) ->
         raise unknown_name(f"array of labels in {source}", name, arrays)
     log.say(f"labels in the array '{name}'" if request.takes_labels else f"'{name}' left out")
     return arrays.pop(name)
+
+
+def _only_partner(arrays: Arrays, chosen: str, request: Request) -> str | None:
+    """Return the array that by its name and length holds the chosen one's labels, if one does."""
+    count = arrays[chosen].size // max(request.elements, 1) if chosen in arrays else None
+    fitting = [name for name in labels_for(arrays, chosen) if arrays[name].shape[:1] == (count,)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _blocks(

@@ -187,8 +187,7 @@ def _no_fit(table: DataTable, request: Request, plainest: Reading) -> Microbench
     if request.role == "input" and len(table.columns("number")) >= request.elements:
         hint += ", by naming them in --columns or removing the columns that the model does not take"
         hint += ", and name any labels in --label-column" if plainest.label is None else ""
-    elif request.elements > 1 and table.has_rows(request.elements):
-        hint += ", by transposing the table if each column is a sample"
+    hint = table.or_transposed(hint, request.elements)
     found = f"row {table.preview[0].number} has {counted(len(plainest.values), 'number')}"
     texts = [column for column in words(table) if column not in named_labels(table)]
     text = f" and text in {table.title(texts[0])}" if texts else ""

@@ -13,7 +13,7 @@ from microbench.dataset.file_matching import ListedFile, by_file, question_order
 from microbench.dataset.formats import Format, format_of
 from microbench.dataset.label_tables import table_labels
 from microbench.dataset.labels import LabelList
-from microbench.dataset.names import is_label_name, one_spelling
+from microbench.dataset.names import is_label_name, labels_for, one_spelling
 from microbench.dataset.reading import PlacedLabels, ReadLog, Request
 from microbench.dataset.samples import Read, locate_file
 from microbench.errors import MicrobenchError
@@ -103,7 +103,7 @@ def _from_arrays(
         if len(arrays) > 1:
             log.say(f"the array '{name}' of {len(arrays):,}")
         alike = [x for x in fit if x != name and arrays[x].shape == arrays[name].shape]
-        if alike and not chosen and name not in _partners(fit, inputs.array):
+        if alike and not chosen and name not in labels_for(fit, inputs.array):
             taken = f"The labels are from '{name}' in {name_of(path)}, but '{alike[0]}' also fits"
             log.doubt("columns", f"{taken}. To be sure, give --labels {name_of(path)}:NAME.")
         yield from _from_array(arrays[name], name_of(path), count, log, kind == "c" and name in fit)
@@ -111,18 +111,7 @@ def _from_arrays(
 
 def _likeliest(names: list[str], samples: str | None) -> list[str]:
     """Return the names most likely to be the labels of the array that is named `samples`."""
-    return _partners(names, samples) or [*filter(is_label_name, names)] or names
-
-
-def _partners(names: Sequence[str], samples: str | None) -> list[str]:
-    """Return the names of labels that share a word with `samples`, as y_train and x_train do."""
-    theirs, found = (samples or "").casefold().split("_"), []
-    for name in names:
-        words = name.casefold().split("_")
-        own = [word for word in words if word not in theirs]
-        if own != words and is_label_name("_".join(own)):
-            found.append(name)
-    return found
+    return labels_for(names, samples) or [*filter(is_label_name, names)] or names
 
 
 def _from_array(

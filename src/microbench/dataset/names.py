@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from microbench.support.files import encodable
 
@@ -42,6 +43,17 @@ def is_label_name(name: str) -> bool:
     That includes y, which may be an axis.
     """
     return is_surely_label_name(name) or bool(_SHORT_LABEL.fullmatch(_plain(name)))
+
+
+def labels_for(names: Iterable[str], samples: str | None) -> list[str]:
+    """Return the names of labels that share a word with `samples`, as y_train and x_train do."""
+    theirs, found = _plain(samples or "").split("_"), []
+    for name in names:
+        words = _plain(name).split("_")
+        own = [word for word in words if word not in theirs]
+        if own != words and is_label_name("_".join(own)):
+            found.append(name)
+    return found
 
 
 def is_identity_name(name: str) -> bool:

@@ -82,6 +82,12 @@ class DataTable:
         """Return whether there are exactly so many rows of data, reading no further than needed."""
         return sum(1 for _ in islice(self.rows(), count + 1)) == count
 
+    def or_transposed(self, hint: str, elements: int) -> str:
+        """Return an error's hint, with the advice to transpose if each column could be a sample."""
+        if min(elements, self.width) > 1 and self.has_rows(elements):
+            return f"if each column is a sample, transpose the table; otherwise {hint}"
+        return hint
+
     def least_rows(self) -> int:
         """Return a lower bound on the rows of data. It is far quicker than counting them."""
         with open_text(self.path, "table") as file:

@@ -93,11 +93,12 @@ def _windows(table: DataTable, reading: Reading, request: Request) -> Iterator[l
             start, count = sample[0].number - spacing * count, count + len(sample)
             if len(sample) < height or (is_one_to_a_block and count > height):
                 count += sum(1 for _ in rows)
+                hint = f"give each sample {height:,} rows, with a blank line after them, or one row"
                 part = f", so it ends in a part of a sample, from row {sample[0].number}"
                 raise MicrobenchError(
                     f"{table.path} has a block of {counted(count, 'row')} from row {start}, but "
                     f"{request.wanted}, which is {height:,} rows{part if count % height else ''}",
-                    f"give each sample {height:,} rows, with a blank line after them, or one row",
+                    table.or_transposed(hint, request.elements),
                 )
             if height == 1 and (empty := table.last_left_out.get("empty row")):
                 problem = f"Row {empty} of {name_of(table.path)} is empty, and was left out"
