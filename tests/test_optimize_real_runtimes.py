@@ -1,5 +1,6 @@
 """`optimize` with real builds of tf-micro: portable kernels, CMSIS-NN, and CMSIS-NN with Helium."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -189,5 +190,26 @@ def test_an_allowed_trade_that_is_declined_comes_with_the_goal_that_takes_it(rea
     command = "optimize m.tflite -o new.tflite --runtime tf-micro-cmsis --board qemu-m4"
     command += " --allow dense-as-conv"
     said = " ".join(cli(*command.split()).stdout.split())
-    assert re.search(r"not used\. It gives .*less flash.* give --goal flash\.", said)
+    assert re.search(r"not used\. By itself, it gives .*less flash.* give --goal flash\.", said)
     assert "was not used" not in cli(*command.split(), "--goal", "flash").stdout
+
+
+@pytest.mark.parametrize("goal", [None, "flash"])
+def test_a_limit_that_the_best_model_meets_does_not_cost_a_rewrite(real_runtimes, cli, goal):
+    real_runtimes("tf-micro-cmsis")
+    command = ["optimize", "digits_cnn_int8.tflite", "--allow", "dense-as-conv", "-o", "new.tflite"]
+    command += ["--runtime", "tf-micro-cmsis", "--board", "qemu-m4", "--format", "json"]
+    command += ["--goal", goal] if goal else []
+
+    def written(*more):
+        done = cli(*command, *more)
+        memory = json.loads(done.stdout)["runs"][-1]["memory"]
+        assert done.returncode == 0
+        return memory["ram_total"], memory["flash_runtime"] + memory["flash_model"], done.stderr
+
+    ram, flash, screen = written()
+    if goal:
+        assert written("--max-ram", ram)[:2] == (ram, flash)
+    offer = re.search(r"(--allow overlap .*?) can give", " ".join(screen.split()))[1]
+    less_ram, its_flash, _ = written(*offer.split())
+    assert less_ram < ram and its_flash < 1.02 * flash

@@ -157,18 +157,18 @@ def _equality(equality: Equality, found: Optimization, has_changes: bool) -> str
     inputs = f"{equality.made_inputs} varied and extreme inputs"
     inputs += f" and your {equality.own_inputs:,}" if equality.own_inputs else ""
     scores = f", and so are the scores before {listed(equality.before)}," if equality.before else ""
-    if equality.where == "LiteRT":
-        return (
-            f"In LiteRT, outputs are equal to the bit{scores} on {inputs}. "
-            "On the device, each operator agrees with LiteRT."
-        )
+    is_on_host = equality.where == "LiteRT"
     if has_changes:
-        opening = "The other rewrites change nothing: with and without them, outputs on the device"
+        where = "in LiteRT" if is_on_host else "on the device"
+        opening = f"The other rewrites change nothing: with and without them, outputs {where}"
+    elif is_on_host:
+        opening = "In LiteRT, outputs"
     elif found.before.has_figures:
         opening = "On the device, outputs"
     else:
         opening = "From the first form that runs there, outputs on the device"
-    return f"{opening} are equal to the bit{scores} on {inputs}."
+    link = " On the device, each operator agrees with LiteRT." if is_on_host else ""
+    return f"{opening} are equal to the bit{scores} on {inputs}.{link}"
 
 
 def _movement(movement: Movement, changes: list[str]) -> str:
@@ -213,7 +213,7 @@ def _why_unused(unused: UnusedChange) -> str:
     if unused.runs is None:
         return ", since it gave no better model."
     advice = f" To make that trade, give --goal {unused.goal}." if unused.goal else ""
-    return f". It gives {_gains_in_words(*unused.runs)}.{advice}"
+    return f". By itself, it gives {_gains_in_words(*unused.runs)}.{advice}"
 
 
 def _next_steps(found: Optimization) -> Iterator[str]:
@@ -235,6 +235,9 @@ def _offers(found: Optimization) -> Iterator[str]:
     for run, allow in ((found.smaller, ""), (found.smaller_with_overlap, "--allow overlap ")):
         if run:
             option = f"{allow}--max-ram {run.memory.ram_total}"
+            # Under a limit on RAM alone, the search would give up a change that only saves flash.
+            if found.movement:
+                option += f" --max-flash {run.memory.flash_total}"
             risk = ", but ties the file to these kernels" if allow else ""
             yield f"{option} can give {_gains_in_words(found.after, run)} than this{risk}."
     changes = []

@@ -63,8 +63,10 @@ def measure_movement(trials: Trials, final: Candidate) -> Movement:
         news = [_softmax(new) if n in had - has else new for n, new in enumerate(news)]
         distances = [_distance(old, new) for old, new in zip(olds, news, strict=True)]
         largest = max(largest, *distances)
-        moved += any(each > (rounding if n in had - has else 0) for n, each in enumerate(distances))
-        other_answers += any(_has_other_answer(olds[n], news[n]) for n in had)
+        differs = any(far > (rounding if n in had - has else 0) for n, far in enumerate(distances))
+        is_other_answer = any(_has_other_answer(olds[n], news[n]) for n in had)
+        moved += differs or is_other_answer
+        other_answers += is_other_answer
     where: Literal["device", "LiteRT"] = "device" if on_device else "LiteRT"
     return Movement(where, len(before), bool(own), largest, moved, other_answers if had else None)
 

@@ -56,7 +56,7 @@ class Optimization:
     overlap_tried_on: KernelLibrary | None = None
     """The only kernel library with which the file is safe, if its plan overlaps tensors."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why each rewrite that failed on the device or in the proof was left out, by its name."""
+    """Why each rewrite that could not be used, as when its proof failed, was left out."""
     offers: tuple[Opportunity, ...] = ()
     """The changes to outputs that --allow could add."""
     unused: dict[str, UnusedChange] = field(default_factory=dict)

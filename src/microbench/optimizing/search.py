@@ -53,15 +53,12 @@ class Search:
         self._note(current)
         for step in self._first_steps():
             self._note(current := step)
-        # First accept a rewrite that worsens one cost, since a later one may win that back. If none
-        # does, start again and accept only those that worsen nothing.
-        start, current = current, self._after_all(current, may_borrow=True)
-        if trials.works(current) and self._rank(current).worsening:
-            current = self._after_all(start, may_borrow=False)
-        self.furthest = current
-        if trials.works(current) or trials.run(current).status == "does_not_fit":
-            self._try_layouts(current)
+        ends = list(self._ends(current))
+        for end in ends:
+            if trials.works(end) or trials.run(end).status == "does_not_fit":
+                self._try_layouts(end)
         best = min(self._working, key=self._rank, default=None)
+        self.furthest = next((end for end in ends if best and end in best.lineage), ends[0])
         if best and best.parent and best.parent.name == STRIPES:
             self._note(best.parent)  # The runtime may do as well without the plan.
         return min(self._working, key=self._rank, default=None)
@@ -104,13 +101,31 @@ class Search:
         for draft, summary in rewrite.attempts(parent.draft):
             yield parent.child(draft, self._file_name, rewrite.name, summary, rewrite.is_exact)
 
-    def _after_all(self, current: Candidate, may_borrow: bool) -> Candidate:
+    def _ends(self, start: Candidate) -> Iterator[Candidate]:
+        """Yield the candidates that the rewrites lead to, before any layout is tried."""
+        # First accept a rewrite that worsens one cost, since a later one may win that back. If none
+        # does, start again and accept only those that worsen nothing.
+        end = self._after_all(start, may_borrow=("worsening",))
+        if self._trials.works(end) and self._rank(end).worsening:
+            end = self._after_all(start, may_borrow=())
+        yield end
+        # In the same way, a rewrite may miss a limit that later rewrites or a layout then meet.
+        was_any_declined = not set(self.weighed.values()) <= set(end.lineage)
+        if was_any_declined and self._trials.run(end).limits:
+            bold = self._after_all(start, may_borrow=("worsening", "shortfall"))
+            if bold.data != end.data:
+                yield bold
+
+    def _after_all(self, current: Candidate, may_borrow: tuple[str, ...]) -> Candidate:
+        """Return the last candidate. `may_borrow` names the fields of Rank that may get worse."""
         for rewrite in self._rewrites():
             if self._is_called_for(rewrite, current):
                 current = self._after(current, rewrite, may_borrow)
         return current
 
-    def _after(self, current: Candidate, rewrite: Rewrite, may_borrow: bool) -> Candidate:
+    def _after(
+        self, current: Candidate, rewrite: Rewrite, may_borrow: tuple[str, ...]
+    ) -> Candidate:
         """Return the candidate to go on from. Until one works, every rewrite may be the cure."""
         trials, child = self._trials, None
         for child in self._children(current, rewrite):
@@ -120,8 +135,9 @@ class Search:
                 return child
             self.weighed[rewrite.name] = child
             new, old = self._rank(child), self._rank(current)
-            is_better_overall = new._replace(worsening=0) < old._replace(worsening=0)
-            return child if new < old or (may_borrow and is_better_overall) else current
+            ignored = dict.fromkeys(may_borrow, 0)
+            is_better_otherwise = new._replace(**ignored) < old._replace(**ignored)
+            return child if new < old or is_better_otherwise else current
         if child and trials.works(current):
             self._leave_out(child)
             return current
