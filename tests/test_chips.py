@@ -12,6 +12,7 @@ from toy import MODEL, by_name, codes, register, warned
 import microbench
 from microbench.board.chips import built_in_chips
 from microbench.board.cores import CORES
+from microbench.results.durations import milliseconds, slowest_duration
 from microbench.support.quantities import Duration, parse_frequency, parse_size, parse_time
 
 BARE = 'core = "m3"\nclock_mhz = 100\nflash = "1M"\nram = "256K"\nflash_width = 16\n'
@@ -277,3 +278,13 @@ def test_a_bare_deadline_on_a_chip_is_a_count_and_says_so(compare):
     (warning,) = warned(compare(*arguments, "200", status=1), "deadline_is_a_count").values()
     assert "200ms" in warning
     assert not warned(compare(*arguments, "200ms"), "deadline_is_a_count")
+
+
+def test_a_close_call_shows_the_range_that_it_was_judged_by():
+    # Soft float is far quicker on zeros, and the second sample is the timed one.
+    given = {"runtimes": "baseline", "chips": "rp2040", "input": [[1.5], [0], [2.5]]}
+    span = slowest_duration(microbench.compare("sine.tflite", **given).runs[0])
+    result = microbench.compare("sine.tflite", **given, max_time=f"{span.high - 2:.0f}us")
+    text = words(microbench.report(result))
+    assert "too close" in text
+    assert f"range {milliseconds(span.low)}-{milliseconds(span.high)}" in text

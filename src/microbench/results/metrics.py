@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from microbench.results.schema import Limit, Run
 from microbench.results.statistics import times_differ
@@ -232,8 +233,10 @@ DURATION = Metric(
 
 
 def _millionths(value: float | None) -> float | None:
+    if value is None:
+        return None
     # Labels in small units, such as amperes, can have errors far under one millionth.
-    return None if value is None else significant(value * 10**6, 4)
+    return round(Fraction(value) * 10**6) if value >= 1 else significant(value * 10**6, 4)
 
 
 def metrics_of(runs: Iterable[Run]) -> list[Metric]:

@@ -55,6 +55,8 @@ def _gap(rivals: Labelled) -> Iterator[str]:
     cause = cause or max(shares, key=shares.__getitem__, default=None)
     if cause and shares[cause] >= _LEAST_SHARE:
         part = "the whole gap" if shares[cause] >= 0.995 else f"{shares[cause]:.0%} of the gap"
+        if shares[cause] > 1.005:  # The slower run wins some time back elsewhere.
+            part = "more than the whole gap"
         yield f"{opening}; {part} is in {cause}."
 
 
